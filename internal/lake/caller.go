@@ -100,7 +100,7 @@ func (l *Lake) newCaller(t *tables.Service) *Caller {
 		Caller: caller, Home: home, Tables: t, Converter: l.converter, Copies: l.Copies, Rule: rule,
 		Jobs: l.Jobs, Engine: l.config.Engine, RecentClients: &l.recentClients,
 	}
-	c.Vending = &vending.Service{Caller: caller, Home: home, Tables: t, Keyring: l.keyring, Cache: &l.vended, NoteClient: c.Optimize.NoteClient}
+	c.Vending = &vending.Service{Caller: caller, Home: home, Tables: t, Keyring: l.keyring, Cache: l.vended, NoteClient: c.Optimize.NoteClient}
 	c.Engines = &engines.Service{Caller: caller, Home: home, Catalog: c.Catalog, Tables: t, Compat: c.Compat, Vending: c.Vending}
 	c.Checker = &checker.Service{Caller: caller, Home: home, Tables: t, Converter: l.converter, Copies: l.Copies, Recorder: l.recorder, Rule: rule}
 	c.Recovery = &recovery.Service{

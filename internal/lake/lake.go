@@ -80,7 +80,7 @@ type Lake struct {
 	converter *convert.Converter
 	// tables is the admin's service. Those of other callers are made from it.
 	tables        *tables.Service
-	vended        vending.Cache
+	vended        *vending.Cache
 	recentClients optimize.RecentClients
 }
 
@@ -98,7 +98,7 @@ func Open(ctx context.Context, config Config) (*Lake, error) {
 		return nil, err
 	}
 
-	l := &Lake{config: config, keyring: keyring.New(meta, config.Home, config.CredentialKeyFile)}
+	l := &Lake{config: config, vended: vending.NewCache(), keyring: keyring.New(meta, config.Home, config.CredentialKeyFile)}
 	store := stores.Using(config.Store, l.keyring.StoreAt)
 	if meta.LeasesExpire() {
 		store = cluster.NewStore(store, meta)

@@ -74,7 +74,7 @@ func TestIngestChecksItsCallerAtEachCommit(t *testing.T) {
 	g.grant(onT("MODIFY", "SELECT")...)
 	target, err := g.ana.Ingest.Target(t.Context(), named("t").Name)
 	require.NoError(t, err)
-	open := func() error { return target.Open(t.Context(), func(tables.Table) error { return nil }) }
+	open := func() error { return target.Open(t.Context(), nil, func(tables.Table) error { return nil }) }
 	require.NoError(t, g.admin.Catalog.RenameTable(t.Context(), named("t"), named("u").Name))
 	require.NoError(t, open())
 	g.revoke("MODIFY on TABLE main.default.u")

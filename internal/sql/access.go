@@ -7,6 +7,7 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -53,8 +54,8 @@ func (x *execution) grant(ctx context.Context, s *syntax.Grant) error {
 	if err != nil {
 		return err
 	}
-	privileges := each(s.Privileges, metastore.ParsePrivilege)
-	return x.caller.Catalog.ChangeGrants(ctx, name, each(s.Principals, func(principal string) access.GrantChange {
+	privileges := slice.Map(s.Privileges, metastore.ParsePrivilege)
+	return x.caller.Catalog.ChangeGrants(ctx, name, slice.Map(s.Principals, func(principal string) access.GrantChange {
 		if s.Revoke {
 			return access.GrantChange{Principal: principal, Remove: privileges}
 		}
@@ -68,7 +69,7 @@ func (x *execution) showGrants(ctx context.Context, s *syntax.ShowGrants) (Resul
 		return Result{}, err
 	}
 	grants, err := x.caller.Catalog.Grants(ctx, name, s.Principal)
-	return Tabulate(each(grants, func(g access.Grant) grantRow { return grantRow{g.Principal, g.Privilege, g.On.Kind, g.On.Name} })), err
+	return Tabulate(slice.Map(grants, func(g access.Grant) grantRow { return grantRow{g.Principal, g.Privilege, g.On.Kind, g.On.Name} })), err
 }
 
 func (x *execution) createPrincipal(ctx context.Context, s *syntax.CreatePrincipal) error {

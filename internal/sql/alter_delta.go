@@ -13,6 +13,7 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -88,7 +89,7 @@ func (a *alteration) apply(ctx context.Context, action syntax.Action) (operation
 	case *syntax.UnsetProperties:
 		return operationOn("UNSET TBLPROPERTIES", "properties", jsonList(s.Keys)), a.unsetProperties(s)
 	case *syntax.AddColumns:
-		names := each(s.Columns, func(c syntax.NewColumn) string {
+		names := slice.Map(s.Columns, func(c syntax.NewColumn) string {
 			return evolve.Path(append(slices.Clone(c.Parent), c.Field.Name)).String()
 		})
 		return operationOn("ADD COLUMNS", "columns", jsonList(names)), a.addColumns(s)
@@ -99,7 +100,7 @@ func (a *alteration) apply(ctx context.Context, action syntax.Action) (operation
 			return a.draft.RenameColumn(s.Column.Parts, s.To)
 		})
 	case *syntax.DropColumns:
-		return operationOn("DROP COLUMNS", "columns", jsonList(each(s.Columns, syntax.Name.String))), a.dropColumns(ctx, s)
+		return operationOn("DROP COLUMNS", "columns", jsonList(slice.Map(s.Columns, syntax.Name.String))), a.dropColumns(ctx, s)
 	case *syntax.AlterColumn:
 		return operationOn("CHANGE COLUMN", "column", delta.Text(s.Column.String())), a.alterColumn(ctx, s)
 	case *syntax.AddConstraint:

@@ -7,6 +7,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/features/migration"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
 )
@@ -49,7 +50,7 @@ func ReportBatch(report migration.BatchReport, now time.Time) Result {
 		Error    *string    `column:"error"`
 		Note     *string    `column:"note"`
 	}
-	return Tabulate(each(report.Moves, func(m migration.Move) row {
+	return Tabulate(slice.Map(report.Moves, func(m migration.Move) row {
 		h := m.Handover
 		r := row{
 			Table: m.Name, Status: string(m.Outcome), Pause: orNull(h.PauseMillis),
@@ -83,7 +84,7 @@ func ListBatches(batches ...migration.Batch) Result {
 		Started   time.Time `column:"started_at"`
 		Principal string    `column:"started_by"`
 	}
-	return Tabulate(each(batches, func(b migration.Batch) row {
+	return Tabulate(slice.Map(batches, func(b migration.Batch) row {
 		return row{
 			b.ID, string(b.Direction), b.Selection, b.State(), b.Tables, b.Succeeded, b.Skipped, b.Failed, b.Running, b.Waiting,
 			b.BytesDone, b.Rate(b.Elapsed), b.StartedAt.Time(), b.Principal,

@@ -10,6 +10,7 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -34,7 +35,7 @@ func (s *Session) Complete(ctx context.Context, before, after string) (word stri
 	})):]
 	parts := strings.Split(dotted, ".")
 	word, parents := parts[len(parts)-1], parts[:len(parts)-1]
-	candidates := each(slices.Concat(s.childNames(ctx, parents), s.columnNames(ctx, before+after, len(parents))), syntax.QuoteName)
+	candidates := slice.Map(slices.Concat(s.childNames(ctx, parents), s.columnNames(ctx, before+after, len(parents))), syntax.QuoteName)
 	if len(parents) == 0 && word == strings.ToLower(word) {
 		candidates = append(candidates, strings.Fields(strings.ToLower(keywords))...)
 	} else if len(parents) == 0 {
@@ -52,11 +53,11 @@ func (s *Session) Complete(ctx context.Context, before, after string) (word stri
 // childNames returns the names that can follow the given ones and a period.
 func (s *Session) childNames(ctx context.Context, parents []string) []string {
 	names := func(namespaces []metastore.Namespace, _ error) []string {
-		return each(namespaces, func(n metastore.Namespace) string { return n.Name })
+		return slice.Map(namespaces, func(n metastore.Namespace) string { return n.Name })
 	}
 	tables := func(catalog, schema string) []string {
 		tables, _ := s.principal.Catalog.Tables(ctx, access.NamespaceName{Catalog: catalog, Schema: schema})
-		return each(tables, func(t metastore.Table) string { return t.Name })
+		return slice.Map(tables, func(t metastore.Table) string { return t.Name })
 	}
 	switch {
 	case slices.Contains(parents, "") || len(parents) > 2:

@@ -7,6 +7,7 @@ import (
 	"tarn/internal/features/migration"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/lake"
 	"tarn/internal/sql/syntax"
 )
@@ -108,7 +109,7 @@ func ListConversions(records ...migration.ConversionRecord) Result {
 		Location  string     `column:"location"`
 		Note      *string    `column:"note"`
 	}
-	return Tabulate(each(records, func(c migration.ConversionRecord) row {
+	return Tabulate(slice.Map(records, func(c migration.ConversionRecord) row {
 		r := row{
 			Table: c.Table.FullName().String(), Operation: string(c.Direction), State: string(c.State),
 			Started: c.StartedAt.Time(), Pause: orNull(c.PauseMillis), Source: c.Source.String(), Location: c.Target.String(), Note: orNull(c.Note),

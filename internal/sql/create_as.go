@@ -8,6 +8,7 @@ import (
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/delta/uniform"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
@@ -72,7 +73,7 @@ func (c *creation) bindRows(b *bind.Binder) (bind.Query, []types.Field, error) {
 	if slices.ContainsFunc(c.Columns, func(c syntax.ColumnDef) bool { return c.Default != nil || c.Generated != nil || c.Identity != nil }) {
 		return bind.Query{}, nil, unsupportedBut(c, "AS SELECT with a generated column or a DEFAULT", "create the table, and then INSERT")
 	}
-	columns := each(c.Columns, func(c syntax.ColumnDef) types.Field { return c.Field })
+	columns := slice.Map(c.Columns, func(c syntax.ColumnDef) types.Field { return c.Field })
 	rows, err := b.QueryInto(c.Query, columns)
 	return rows, columns, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -118,5 +119,5 @@ func (x *execution) checkColumnExpressions(ctx context.Context, columns []types.
 }
 
 func clusteringPaths(clustering syntax.Clustering) []evolve.Path {
-	return each(clustering.Columns, func(name syntax.Name) evolve.Path { return name.Parts })
+	return slice.Map(clustering.Columns, func(name syntax.Name) evolve.Path { return name.Parts })
 }

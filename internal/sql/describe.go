@@ -12,6 +12,7 @@ import (
 	"tarn/internal/features/optimize"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -86,8 +87,8 @@ func (x *execution) describe(ctx context.Context, s *syntax.Describe) (Result, e
 	}
 	clustering, err := table.clustering(ctx)
 	rows := slices.Concat(
-		each(table.columns, describeField),
-		layoutRows(table, "# Partition Information", each(table.partitions, func(name string) evolve.Path { return evolve.Path{name} })),
+		slice.Map(table.columns, describeField),
+		layoutRows(table, "# Partition Information", slice.Map(table.partitions, func(name string) evolve.Path { return evolve.Path{name} })),
 		layoutRows(table, "# Clustering Information", clustering),
 	)
 	if s.Extended {
@@ -99,7 +100,7 @@ func (x *execution) describe(ctx context.Context, s *syntax.Describe) (Result, e
 
 func (x *execution) describeQuery(ctx context.Context, s *syntax.DescribeQuery) (Result, error) {
 	q, err := x.binder(ctx).Query(s.Query)
-	return Tabulate(each(q.Fields, describeField)), err
+	return Tabulate(slice.Map(q.Fields, describeField)), err
 }
 
 func describeField(f types.Field) columnRow {
@@ -150,7 +151,7 @@ func section(title string, items []infoRow) []columnRow {
 	if len(items) == 0 {
 		return nil
 	}
-	return each(slices.Concat([]infoRow{{}, {Name: title}}, items), func(item infoRow) columnRow {
+	return slice.Map(slices.Concat([]infoRow{{}, {Name: title}}, items), func(item infoRow) columnRow {
 		return columnRow{item.Name, item.Value, new("")}
 	})
 }
@@ -166,7 +167,7 @@ func tableInformation(t inspection, state ...infoRow) []infoRow {
 	if t.Definition.Query != "" {
 		viewNamespace = t.Definition.QueryCatalog + "." + t.Definition.QuerySchema
 	}
-	properties := each(sortedRows(t.properties), func(p infoRow) string { return p.Name + "=" + p.Value })
+	properties := slice.Map(sortedRows(t.properties), func(p infoRow) string { return p.Name + "=" + p.Value })
 	return slices.DeleteFunc(slices.Concat([]infoRow{
 		{"Catalog", t.Catalog},
 		{"Database", t.Schema},
@@ -190,7 +191,7 @@ func tableInformation(t inspection, state ...infoRow) []infoRow {
 }
 
 func sortedRows(values map[string]string) []infoRow {
-	return each(slices.Sorted(maps.Keys(values)), func(key string) infoRow { return infoRow{key, values[key]} })
+	return slice.Map(slices.Sorted(maps.Keys(values)), func(key string) infoRow { return infoRow{key, values[key]} })
 }
 
 func (x *execution) describeNamespace(ctx context.Context, s *syntax.Describe) (Result, error) {
@@ -222,11 +223,11 @@ func (x *execution) describeNamespace(ctx context.Context, s *syntax.Describe) (
 	}
 	rows := []infoRow{{"Catalog Name", n.Parent}, {"Namespace Name", n.Name}, {"Comment", n.Comment}, {"Location", n.ManagedLocation().String()}, {"Owner", n.Owner}}
 	if s.Extended {
-		properties := strings.Join(each(sortedRows(n.Properties), func(p infoRow) string { return "(" + p.Name + "," + p.Value + ")" }), ", ")
+		properties := strings.Join(slice.Map(sortedRows(n.Properties), func(p infoRow) string { return "(" + p.Name + "," + p.Value + ")" }), ", ")
 		if properties != "" {
 			properties = "(" + properties + ")"
 		}
 		rows = append(rows, infoRow{"Properties", properties}, infoRow{"RootLocation", n.ManagedRoot.String()}, state, recovery)
 	}
-	return Tabulate(each(rows, func(row infoRow) schemaInfoRow { return schemaInfoRow(row) })), err
+	return Tabulate(slice.Map(rows, func(row infoRow) schemaInfoRow { return schemaInfoRow(row) })), err
 }

@@ -11,6 +11,7 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/redact"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -68,7 +69,7 @@ func (x *execution) describeDetail(ctx context.Context, s *syntax.DescribeDetail
 		Format: "delta", ID: state.Metadata.ID, Name: orNull(state.Metadata.Name),
 		Description: orNull(cmp.Or(table.Entry.Comment, state.Metadata.Description)),
 		Location:    table.Snapshot.Log.Root().String(), LastModified: orNull(modified),
-		Partitions: state.Metadata.PartitionColumns, Clustering: each(append(clustering, chosen...), evolve.Path.String),
+		Partitions: state.Metadata.PartitionColumns, Clustering: slice.Map(append(clustering, chosen...), evolve.Path.String),
 		Files: live.Files, Bytes: live.Bytes, Properties: redact.Map(state.Metadata.Configuration),
 		MinReaderVersion: int32(state.Protocol.MinReaderVersion), MinWriterVersion: int32(state.Protocol.MinWriterVersion),
 		Features: state.Protocol.Features(), AutoClustering: len(chosen) > 0 || state.Metadata.Enabled(evolve.AutoClusteringProperty),
@@ -116,7 +117,7 @@ func (x *execution) describeHistory(ctx context.Context, s *syntax.DescribeHisto
 		}
 		return &values
 	}
-	return Tabulate(each(entries, func(e delta.HistoryEntry) historyRow {
+	return Tabulate(slice.Map(entries, func(e delta.HistoryEntry) historyRow {
 		return historyRow{
 			e.Version, e.Time, orNull(e.UserID), orNull(e.UserName), orNull(e.Operation), e.OperationParameters,
 			present(e.Job), present(e.Notebook), orNull(e.ClusterID), e.ReadVersion, orNull(e.IsolationLevel),

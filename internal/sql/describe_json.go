@@ -9,6 +9,7 @@ import (
 	"tarn/internal/features/optimize"
 	"tarn/internal/features/optimize/predict"
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -69,7 +70,7 @@ func describeAsJSON(ctx context.Context, t inspection, state *optimize.Status) (
 	}
 	document := tableJSON{
 		Name: t.Name, Catalog: t.Catalog, Schema: t.Schema, Type: string(t.Type), Provider: strings.ToLower(string(t.Format)),
-		Columns: each(t.columns, fieldAsJSON), Partitions: t.partitions, Clustering: each(clustering, evolve.Path.String),
+		Columns: slice.Map(t.columns, fieldAsJSON), Partitions: t.partitions, Clustering: slice.Map(clustering, evolve.Path.String),
 		Location: t.Location.String(), ViewText: t.Definition.Query, Comment: t.Comment, Owner: t.Owner,
 		Properties: t.properties, CreatedBy: t.CreatedBy, RowDeletion: rowDeletionSQL(state),
 	}
@@ -78,7 +79,7 @@ func describeAsJSON(ctx context.Context, t inspection, state *optimize.Status) (
 	}
 	if state != nil {
 		document.Setting = state.Setting.String()
-		document.Evaluations = each(state.Plan, func(v predict.Verdict) evaluationJSON { return evaluationJSON{v.Kind, v.Planned, v.Reason} })
+		document.Evaluations = slice.Map(state.Plan, func(v predict.Verdict) evaluationJSON { return evaluationJSON{v.Kind, v.Planned, v.Reason} })
 		if state.Obstacle != "" {
 			document.Evaluations = []evaluationJSON{{Reason: state.Obstacle}}
 		}
@@ -101,7 +102,7 @@ func typeAsJSON(t types.Type) typeJSON {
 	case types.Map:
 		described.Key, described.Value, described.ValueNullable = new(typeAsJSON(*t.Key)), new(typeAsJSON(*t.Element)), &t.ContainsNull
 	case types.Struct:
-		described.Fields = each(t.Fields, fieldAsJSON)
+		described.Fields = slice.Map(t.Fields, fieldAsJSON)
 	case types.Timestamp:
 		described.Name = "timestamp_ltz"
 	default:

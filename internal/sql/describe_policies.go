@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -45,5 +46,5 @@ func (p policyClauses) columnSQL(f types.Field) string {
 }
 
 func (p policyClauses) maskRows() []infoRow {
-	return each(sortedRows(p.masks), func(row infoRow) infoRow { return infoRow{row.Name, strings.TrimPrefix(row.Value, " MASK ")} })
+	return slice.Map(sortedRows(p.masks), func(row infoRow) infoRow { return infoRow{row.Name, strings.TrimPrefix(row.Value, " MASK ")} })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/deltatest"
 	"tarn/internal/ground/fault"
@@ -64,14 +65,14 @@ func newDMLLake(t *testing.T, definition string, script ...string) dmlLake {
 // try returns the sorted rows of a statement, as a,b c,d.
 func (l dmlLake) try(statement string) (string, error) {
 	var rows []string
-	err := l.session.Run(l.Context(), syntax.Source{Text: statement}, func(result sql.Result) error {
-		for row, err := range result.All() {
+	err := l.session.Run(l.Context(), syntax.Source{Text: statement}, func(answer sql.Result) error {
+		for row, err := range answer.All() {
 			if err != nil {
 				return err
 			}
 			values := make([]string, len(row))
 			for i, value := range row {
-				values[i] = string(query.AppendText(nil, value, result.Columns[i].Type))
+				values[i] = string(result.AppendText(nil, value, answer.Columns[i].Type))
 			}
 			rows = append(rows, strings.Join(values, ","))
 		}

@@ -14,6 +14,7 @@ import (
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/lake"
@@ -112,7 +113,7 @@ func (x *execution) createFiles(ctx context.Context, s *syntax.CreateTable) erro
 		return err
 	}
 	entry := filesEntry(s.Format, at)
-	columns := each(s.Columns, func(c syntax.ColumnDef) types.Field { return c.Field })
+	columns := slice.Map(s.Columns, func(c syntax.ColumnDef) types.Field { return c.Field })
 	entry.Comment = s.Comment
 	entry.Definition = metastore.Definition{Columns: columns, PartitionColumns: s.PartitionedBy, Options: options, Properties: propertyMap(s.Properties)}
 	return ignoring(s.IfNotExists, x.caller.Tables.DefineFiles(ctx, name, entry), metastore.ErrTableExists)

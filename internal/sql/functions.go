@@ -11,6 +11,7 @@ import (
 	"tarn/internal/core/catalog"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
@@ -38,7 +39,7 @@ func (x *execution) createFunction(ctx context.Context, s *syntax.CreateFunction
 		return errDuplicateParameter.New("the parameters (%s) repeat a name; give each its own", quoteNames(fieldNames(s.Parameters)))
 	}
 	f := &bind.Function{
-		Name: each([]string{name.Catalog, name.Schema, name.Table}, strings.ToLower), Parameters: s.Parameters, Body: s.Body,
+		Name: slice.Map([]string{name.Catalog, name.Schema, name.Table}, strings.ToLower), Parameters: s.Parameters, Body: s.Body,
 		Namespace: x.namespace,
 	}
 	// As a definer, the caller too finds no temporary view.
@@ -52,7 +53,7 @@ func (x *execution) createFunction(ctx context.Context, s *syntax.CreateFunction
 		return err
 	}
 	routine := metastore.Routine{
-		Parameters: each(s.Parameters, func(p types.Field) metastore.Parameter {
+		Parameters: slice.Map(s.Parameters, func(p types.Field) metastore.Parameter {
 			return metastore.Parameter{Name: p.Name, Type: syntax.TypeSQL(p.Type)}
 		}),
 		Returns: syntax.TypeSQL(returns), Body: s.Body, BodyCatalog: x.namespace.Catalog, BodySchema: x.namespace.Schema,
@@ -121,10 +122,10 @@ func (x *execution) describeFunction(ctx context.Context, s *syntax.Describe) (R
 		return Result{}, err
 	}
 	f, err := x.caller.Catalog.Function(ctx, name)
-	inputs := each(f.Routine.Parameters, func(p metastore.Parameter) string { return syntax.QuoteName(p.Name) + " " + p.Type })
+	inputs := slice.Map(f.Routine.Parameters, func(p metastore.Parameter) string { return syntax.QuoteName(p.Name) + " " + p.Type })
 	rows := []infoRow{{"Function", f.FullName().String()}, {"Type", "SCALAR"}, {"Input", "(" + strings.Join(inputs, ", ") + ")"}, {"Returns", f.Routine.Returns}}
 	if s.Extended {
 		rows = append(rows, []infoRow{{"Comment", f.Comment}, {"Owner", f.Owner}, {"Create Time", f.CreatedAt.Time().Format(sparkTime)}, {"Body", f.Routine.Body}}...)
 	}
-	return Tabulate(each(rows, func(row infoRow) functionDetailRow { return functionDetailRow{row.Name + ": " + row.Value} })), err
+	return Tabulate(slice.Map(rows, func(row infoRow) functionDetailRow { return functionDetailRow{row.Name + ": " + row.Value} })), err
 }

@@ -14,6 +14,7 @@ import (
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
@@ -155,14 +156,14 @@ func surveyed[Row any](list func(survey, context.Context) ([]Row, error)) inform
 
 func (s survey) catalogs(ctx context.Context) ([]catalogsRow, error) {
 	catalogs, err := s.catalogEntries(ctx)
-	return each(catalogs, func(n metastore.Namespace) catalogsRow {
+	return slice.Map(catalogs, func(n metastore.Namespace) catalogsRow {
 		return catalogsRow{n.Name, n.Owner, historyOf(n.Securable)}
 	}), err
 }
 
 func (s survey) schemata(ctx context.Context) ([]schemataRow, error) {
 	schemas, err := s.schemaEntries(ctx)
-	return each(schemas, func(n metastore.Namespace) schemataRow {
+	return slice.Map(schemas, func(n metastore.Namespace) schemataRow {
 		return schemataRow{n.Parent, n.Name, n.Owner, historyOf(n.Securable)}
 	}), err
 }
@@ -177,7 +178,7 @@ func (s survey) entries(ctx context.Context) ([]metastore.Table, error) {
 func tableNameIn(p table.Predicate) (name string) {
 	switch {
 	case p.Op == table.And:
-		return cmp.Or(each(p.Operands, tableNameIn)...)
+		return cmp.Or(slice.Map(p.Operands, tableNameIn)...)
 	case p.Op == table.Equal && p.Column[0] == "table_name":
 		name, _ = p.Values[0].(string)
 	}
@@ -205,7 +206,7 @@ func mayMatch(p table.Predicate, t metastore.Table) bool {
 
 func (s survey) tables(ctx context.Context) ([]tablesRow, error) {
 	tables, err := s.entries(ctx)
-	return each(tables, func(t metastore.Table) tablesRow {
+	return slice.Map(tables, func(t metastore.Table) tablesRow {
 		return tablesRow{
 			t.Catalog, t.Schema, t.Name, t.Type, yesOrNo(t.Format == metastore.Delta && t.Type != metastore.Foreign), "PRESERVE", t.Owner,
 			historyOf(t.Securable), orNull(t.Format), orNull(t.Location.String()), nil,
@@ -216,7 +217,7 @@ func (s survey) tables(ctx context.Context) ([]tablesRow, error) {
 func (s survey) views(ctx context.Context) ([]viewsRow, error) {
 	tables, err := s.entries(ctx)
 	views := slices.DeleteFunc(tables, func(t metastore.Table) bool { return t.Type != metastore.View })
-	return each(views, func(t metastore.Table) viewsRow {
+	return slice.Map(views, func(t metastore.Table) viewsRow {
 		return viewsRow{t.Catalog, t.Schema, t.Name, t.Definition.Query, "NONE", "NO", "NO"}
 	}), err
 }

@@ -6,6 +6,7 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 )
 
 // privilegeColumns are those that all the *_privileges views have.
@@ -73,7 +74,7 @@ func privilegeRows[Item securable, Row any](ctx context.Context, s survey, list 
 	if err != nil {
 		return nil, err
 	}
-	grants, err := s.caller.Catalog.GrantsOn(ctx, each(items, Item.Object))
+	grants, err := s.caller.Catalog.GrantsOn(ctx, slice.Map(items, Item.Object))
 	var rows []Row
 	for i := range grants {
 		for _, g := range grants[i] {
@@ -97,7 +98,7 @@ func tagRows[Item securable, Row any](ctx context.Context, s survey, list func(c
 	if err != nil {
 		return nil, err
 	}
-	ids := each(items, func(item Item) string { return item.Object().ID })
+	ids := slice.Map(items, func(item Item) string { return item.Object().ID })
 	tags, err := s.caller.Catalog.Tags(ctx, ids)
 	var rows []Row
 	for i, id := range ids {
@@ -119,7 +120,7 @@ func (s survey) schemaEntries(ctx context.Context) ([]metastore.Namespace, error
 
 func (s survey) metastorePrivileges(ctx context.Context) ([]metastorePrivilegesRow, error) {
 	grants, err := s.caller.Catalog.Grants(ctx, access.ObjectName{Kind: metastore.MetastoreKind}, "")
-	return each(grants, func(g access.Grant) metastorePrivilegesRow { return metastorePrivilegesRow{privilegeColumnsOf(g)} }), err
+	return slice.Map(grants, func(g access.Grant) metastorePrivilegesRow { return metastorePrivilegesRow{privilegeColumnsOf(g)} }), err
 }
 
 func (s survey) catalogPrivileges(ctx context.Context) ([]catalogPrivilegesRow, error) {
@@ -148,7 +149,7 @@ func (s survey) locationPrivileges(ctx context.Context) ([]locationPrivilegesRow
 
 func (s survey) externalLocations(ctx context.Context) ([]externalLocationsRow, error) {
 	locations, err := s.caller.Catalog.ExternalLocations(ctx)
-	return each(locations, func(l metastore.ExternalLocation) externalLocationsRow {
+	return slice.Map(locations, func(l metastore.ExternalLocation) externalLocationsRow {
 		return externalLocationsRow{l.Name, l.Location.String(), l.Owner, historyOf(l.Securable)}
 	}), err
 }
@@ -178,7 +179,7 @@ type connectionsRow struct {
 
 func (s survey) connections(ctx context.Context) ([]connectionsRow, error) {
 	connections, err := s.caller.Federation.Connections(ctx)
-	return each(connections, func(c metastore.Connection) connectionsRow {
+	return slice.Map(connections, func(c metastore.Connection) connectionsRow {
 		return connectionsRow{c.Name, c.Type, c.Owner, historyOf(c.Securable)}
 	}), err
 }

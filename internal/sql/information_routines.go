@@ -5,6 +5,7 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 )
 
 type (
@@ -43,7 +44,7 @@ func (s survey) functionEntries(ctx context.Context) ([]metastore.Function, erro
 
 func (s survey) routines(ctx context.Context) ([]routinesRow, error) {
 	functions, err := s.functionEntries(ctx)
-	return each(functions, func(f metastore.Function) routinesRow {
+	return slice.Map(functions, func(f metastore.Function) routinesRow {
 		return routinesRow{routineColumns{f.Catalog, f.Schema, f.Name}, f.Owner, "FUNCTION", f.Routine.Returns, "SQL", f.Routine.Body, historyOf(f.Securable)}
 	}), err
 }
@@ -56,7 +57,7 @@ func (s survey) routinePrivileges(ctx context.Context) ([]routinePrivilegesRow, 
 
 func (s survey) storageCredentials(ctx context.Context) ([]storageCredentialsRow, error) {
 	credentials, err := s.caller.Catalog.StorageCredentials(ctx)
-	return each(credentials, func(c metastore.StorageCredential) storageCredentialsRow {
+	return slice.Map(credentials, func(c metastore.StorageCredential) storageCredentialsRow {
 		return storageCredentialsRow{c.Name, c.Owner, historyOf(c.Securable)}
 	}), err
 }

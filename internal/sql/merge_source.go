@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/engine/write"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
@@ -62,7 +62,7 @@ func (k joinKey) compared(op table.Operator, bound any) table.Predicate {
 	switch v := bound.(type) {
 	case nil:
 		return table.Predicate{Op: table.Or}
-	case query.Decimal:
+	case result.Decimal:
 		bound, _ = table.ParseValue(string(v), types.Decimal)
 	}
 	return table.Predicate{Op: op, Column: []string{k.column}, Values: []any{bound}}

@@ -7,6 +7,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
@@ -115,7 +116,7 @@ func QuoteFullName(name metastore.TableName) string {
 	return syntax.Name{Parts: []string{name.Catalog, name.Schema, name.Table}}.String()
 }
 
-func quoteNames(names []string) string { return strings.Join(each(names, syntax.QuoteName), ", ") }
+func quoteNames(names []string) string { return strings.Join(slice.Map(names, syntax.QuoteName), ", ") }
 
 func propertyMap(properties []syntax.Property) map[string]string {
 	values := map[string]string{}

@@ -14,6 +14,7 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/lake"
 	"tarn/internal/sql/bind"
@@ -166,7 +167,7 @@ func planRows(u *optimize.Status) []infoRow {
 	if u.Withheld {
 		return []infoRow{{"Not Shown", "the table has a column mask or row filter, so seeing its plan takes MANAGE"}}
 	}
-	return each(u.Plan, func(v predict.Verdict) infoRow {
+	return slice.Map(u.Plan, func(v predict.Verdict) infoRow {
 		if v.Planned {
 			return infoRow{string(v.Kind), "planned: " + v.Reason}
 		}

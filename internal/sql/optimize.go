@@ -8,11 +8,12 @@ import (
 	"tarn/internal/features/optimize/maintain"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
 func (x *execution) optimize(ctx context.Context, s *syntax.Optimize) (Result, error) {
-	keys := each(s.ZOrderBy, func(name syntax.Name) evolve.Path { return name.Parts })
+	keys := slice.Map(s.ZOrderBy, func(name syntax.Name) evolve.Path { return name.Parts })
 	return x.rearrange(ctx, s.Table, s.Where, maintain.OptimizeOptions{Full: s.Full, ZOrderBy: keys})
 }
 

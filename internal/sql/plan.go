@@ -8,6 +8,7 @@ import (
 	"tarn/internal/features/migration/estate"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/lake"
 )
 
@@ -37,13 +38,13 @@ func Plan(ctx context.Context, caller *lake.Caller, m migration.Request, options
 	options.PlanOptions.ViewReads = ViewReads
 	plans, err := caller.Migration.Plan(ctx, m, options.PlanOptions)
 	plans = slices.DeleteFunc(plans, func(p migration.TablePlan) bool { return !p.Within(options.ThroughWave) })
-	return Tabulate(each(plans, tabulatePlan)), err
+	return Tabulate(slice.Map(plans, tabulatePlan)), err
 }
 
 func tabulatePlan(p migration.TablePlan) planRow {
 	r := planRow{
 		Table: p.Name, Status: "DRY_RUN_SUCCESS", Wave: orNull(int64(p.Wave)), Clients: p.Usage.Wave().String(), Evidence: p.Usage.Consulted,
-		Views: each(p.Views, metastore.TableName.String), Shares: p.Shares, Source: orNull(p.Source.String()),
+		Views: slice.Map(p.Views, metastore.TableName.String), Shares: p.Shares, Source: orNull(p.Source.String()),
 	}
 	if p.Blocker != nil {
 		r.Status, r.Blockers = "DRY_RUN_FAILED", []string{fault.Format(p.Blocker)}

@@ -11,6 +11,7 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 )
 
 // Rows come out of a scan in the order in which they lie in the files. If a masked
@@ -80,5 +81,5 @@ func (c *creation) layoutColumns(ctx context.Context, replaced *delta.Snapshot) 
 }
 
 func topColumns(paths []evolve.Path) []string {
-	return each(paths, func(path evolve.Path) string { return path[0] })
+	return slice.Map(paths, func(path evolve.Path) string { return path[0] })
 }

@@ -9,11 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/skipping"
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
@@ -64,14 +65,14 @@ func (x *execution) list(ctx context.Context, statement syntax.Statement) (*bind
 	return &bind.Relation{Schema: types.StructOf(result.Columns...), Scan: scan}, err
 }
 
-// selectFrom returns a DuckDB SELECT of some columns of a result. The rows go through
+// selectFrom returns a DuckDB SELECT of some columns of a answer. The rows go through
 // a file, as DuckDB takes seconds and gigabytes to parse many of them as literals.
-func (x *execution) selectFrom(result Result, columns []int) (string, error) {
+func (x *execution) selectFrom(answer Result, columns []int) (string, error) {
 	if len(columns) == 0 {
 		columns = []int{0}
 	}
-	record := types.StructOf(each(columns, func(i int) types.Field {
-		return types.Field{Name: ducksql.Column(i), Type: result.Columns[i].Type}
+	record := types.StructOf(slice.Map(columns, func(i int) types.Field {
+		return types.Field{Name: ducksql.Column(i), Type: answer.Columns[i].Type}
 	})...)
 	dir, err := x.work.TempDir()
 	if err != nil {
@@ -84,17 +85,17 @@ func (x *execution) selectFrom(result Result, columns []int) (string, error) {
 	}
 	defer file.Close()
 	lines := bufio.NewWriter(file)
-	for row, err := range result.All() {
+	for row, err := range answer.All() {
 		if err != nil {
 			return "", err
 		}
 		// Flush reports a failed write.
-		_, _ = lines.Write(append(query.AppendJSON(lines.AvailableBuffer(), each(columns, func(i int) any { return row[i] }), record), '\n'))
+		_, _ = lines.Write(append(result.AppendJSON(lines.AvailableBuffer(), slice.Map(columns, func(i int) any { return row[i] }), record), '\n'))
 	}
 	if err := lines.Flush(); err != nil {
 		return "", temporaryFailure(err)
 	}
-	declared := each(record.Fields, func(f types.Field) string { return f.Name + ": " + ducksql.String(ducksql.Type(f.Type)) })
+	declared := slice.Map(record.Fields, func(f types.Field) string { return f.Name + ": " + ducksql.String(ducksql.Type(f.Type)) })
 	return fmt.Sprintf("SELECT * FROM read_json(%s, format = 'newline_delimited', hive_partitioning = false, columns = {%s})",
 		ducksql.String(path), strings.Join(declared, ", ")), nil
 }

@@ -12,6 +12,7 @@ import (
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/lake"
@@ -172,7 +173,7 @@ func viewRelation(view metastore.Table) *bind.Relation {
 	d := view.Definition
 	text := d.Query
 	if !hasDuplicates(d.QueryColumns) {
-		quoted := each(d.QueryColumns, func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" })
+		quoted := slice.Map(d.QueryColumns, func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" })
 		text = "SELECT " + strings.Join(quoted, ", ") + " FROM (" + text + "\n)"
 	}
 	return &bind.Relation{
@@ -182,7 +183,7 @@ func viewRelation(view metastore.Table) *bind.Relation {
 }
 
 func hasDuplicates(names []string) bool {
-	return len(slices.Compact(slices.Sorted(slices.Values(each(names, strings.ToLower))))) < len(names)
+	return len(slices.Compact(slices.Sorted(slices.Values(slice.Map(names, strings.ToLower))))) < len(names)
 }
 
 // reading is a method of tables.Service that opens a version of a table.

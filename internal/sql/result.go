@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -24,7 +24,7 @@ func Stream(columns []types.Field, rows iter.Seq2[[]any, error]) Result {
 	return Result{Columns: columns, rows: rows}
 }
 
-// All yields the rows, whose values are those of package query. The slice that
+// All yields the rows, whose values are those of package result. The slice that
 // holds a row may be reused.
 func (r Result) All() iter.Seq2[[]any, error] {
 	if r.rows == nil {
@@ -133,11 +133,11 @@ func sqlValue(v reflect.Value) any {
 		}
 		return elements
 	case reflect.Map:
-		entries := []query.Entry{}
+		entries := []result.Entry{}
 		for key, value := range v.Seq2() {
-			entries = append(entries, query.Entry{Key: key.String(), Value: sqlValue(value)})
+			entries = append(entries, result.Entry{Key: key.String(), Value: sqlValue(value)})
 		}
-		slices.SortFunc(entries, func(a, b query.Entry) int { return strings.Compare(a.Key.(string), b.Key.(string)) })
+		slices.SortFunc(entries, func(a, b result.Entry) int { return strings.Compare(a.Key.(string), b.Key.(string)) })
 		return entries
 	case reflect.Bool:
 		return v.Bool()
@@ -162,13 +162,4 @@ func orNull[T comparable](value T) *T {
 		return nil
 	}
 	return &value
-}
-
-// each returns what convert makes of every item.
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

@@ -10,6 +10,7 @@ import (
 	"tarn/internal/features/sharing"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -145,12 +146,12 @@ func (x *execution) describeSharing(ctx context.Context, s *syntax.Describe) (Re
 	if s.Object == syntax.ShareObject {
 		return Tabulate([]sharingObjectRow{sharingObjectRowOf(p.SharingObject)}), err
 	}
-	return Tabulate([]recipientRow{{sharingObjectRowOf(p.SharingObject), each(p.TokenExpiries, metastore.Millis.Time)}}), err
+	return Tabulate([]recipientRow{{sharingObjectRowOf(p.SharingObject), slice.Map(p.TokenExpiries, metastore.Millis.Time)}}), err
 }
 
 func (x *execution) showShareGrants(ctx context.Context, s *syntax.ShowShareGrants) (Result, error) {
 	p, err := x.sharingObject(ctx, s.Object, s.Name)
-	return Tabulate(each(p.Granted, func(other metastore.SharingObject) shareGrantRow {
+	return Tabulate(slice.Map(p.Granted, func(other metastore.SharingObject) shareGrantRow {
 		if other.Kind == metastore.ShareKind {
 			return shareGrantRow{other.Name, p.Name, metastore.Select}
 		}

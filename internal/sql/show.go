@@ -12,6 +12,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -129,10 +130,10 @@ func (x *execution) showOfTable(ctx context.Context, s *syntax.Show) (Result, er
 	}
 	switch s.What {
 	case syntax.ShowColumns:
-		return Tabulate(each(table.columns, func(f types.Field) columnNameRow { return columnNameRow{f.Name} })), nil
+		return Tabulate(slice.Map(table.columns, func(f types.Field) columnNameRow { return columnNameRow{f.Name} })), nil
 	case syntax.ShowProperties:
 		rows := slices.DeleteFunc(sortedRows(table.properties), func(p infoRow) bool { return s.Key != nil && p.Name != *s.Key })
-		return Tabulate(each(rows, func(p infoRow) propertyRow { return propertyRow(p) })), nil
+		return Tabulate(slice.Map(rows, func(p infoRow) propertyRow { return propertyRow(p) })), nil
 	case syntax.ShowPartitions:
 		return x.showPartitions(ctx, table, s)
 	default:
@@ -185,8 +186,8 @@ func (x *execution) showExtended(ctx context.Context, tables []metastore.Table) 
 		if err != nil {
 			return Result{}, err
 		}
-		lines := each(tableInformation(table), func(row infoRow) string { return row.Name + ": " + row.Value + "\n" })
-		columns := each(table.columns, func(f types.Field) string {
+		lines := slice.Map(tableInformation(table), func(row infoRow) string { return row.Name + ": " + row.Value + "\n" })
+		columns := slice.Map(table.columns, func(f types.Field) string {
 			return fmt.Sprintf(" |-- %s: %s (nullable = %t)\n", f.Name, declaredType(f), f.Nullable)
 		})
 		rows[i] = extendedRow{t.Schema, t.Name, t.ID == "", strings.Join(lines, "") + "Schema: root\n" + strings.Join(columns, "")}
@@ -200,7 +201,7 @@ func (x *execution) showDropped(ctx context.Context, in access.NamespaceName, li
 		tables = tables[:*limit]
 	}
 	spell := func(at metastore.Millis) string { return at.Time().Format(time.RFC3339) }
-	return Tabulate(each(tables, func(t metastore.Table) droppedRow {
+	return Tabulate(slice.Map(tables, func(t metastore.Table) droppedRow {
 		return droppedRow{
 			t.Catalog, t.Schema, t.Name, t.ID, string(t.Type),
 			spell(t.DroppedAt), spell(t.CreatedAt), spell(t.UpdatedAt), t.CreatedBy, t.Owner, orNull(t.Comment),
@@ -229,9 +230,9 @@ func (x *execution) showPartitions(ctx context.Context, table inspection, s *syn
 		}
 	}
 	// As a query, it goes through any masks and row filter.
-	columns := each(table.partitions, func(name string) syntax.Expr { return columnExpr(name) })
+	columns := slice.Map(table.partitions, func(name string) syntax.Expr { return columnExpr(name) })
 	return x.query(ctx, &syntax.Query{
 		Body:    &syntax.Select{Distinct: true, Items: columns, From: &syntax.Table{Pos: s.Pos, Name: s.In}, Where: partitionCondition(s.Partition)},
-		OrderBy: each(columns, func(column syntax.Expr) syntax.SortKey { return syntax.SortKey{X: column} }),
+		OrderBy: slice.Map(columns, func(column syntax.Expr) syntax.SortKey { return syntax.SortKey{X: column} }),
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"tarn/internal/features/optimize"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -36,11 +37,11 @@ func (x *execution) showCreate(ctx context.Context, t inspection, name syntax.Na
 	}
 	properties := evolve.Settings(t.properties)
 	if t.Type == metastore.View {
-		columns := each(t.columns, func(f types.Field) string { return syntax.QuoteName(f.Name) + commentSQL(f) })
+		columns := slice.Map(t.columns, func(f types.Field) string { return syntax.QuoteName(f.Name) + commentSQL(f) })
 		fmt.Fprintf(&sql, "CREATE VIEW %s (%s)", name, indented(columns))
 	} else {
-		constraints := each(sortedRows(t.constraints()), func(c infoRow) string { return "CONSTRAINT " + syntax.QuoteName(c.Name) + " " + c.Value })
-		fmt.Fprintf(&sql, "CREATE TABLE %s (%s)\nUSING %s", name, indented(append(each(t.columns, t.policy.columnSQL), constraints...)), strings.ToLower(string(t.Format)))
+		constraints := slice.Map(sortedRows(t.constraints()), func(c infoRow) string { return "CONSTRAINT " + syntax.QuoteName(c.Name) + " " + c.Value })
+		fmt.Fprintf(&sql, "CREATE TABLE %s (%s)\nUSING %s", name, indented(append(slice.Map(t.columns, t.policy.columnSQL), constraints...)), strings.ToLower(string(t.Format)))
 		clause("\nOPTIONS (%s)", propertiesSQL(t.Definition.Options))
 		clause("\nPARTITIONED BY (%s)", quoteNames(t.partitions))
 		if t.Type == metastore.Managed && len(clustering)+len(t.partitions) == 0 {
@@ -76,13 +77,13 @@ func indented(items []string) string {
 }
 
 func propertiesSQL(properties map[string]string) string {
-	return indented(each(sortedRows(properties), func(p infoRow) string {
+	return indented(slice.Map(sortedRows(properties), func(p infoRow) string {
 		return syntax.QuoteString(p.Name) + " = " + syntax.QuoteString(p.Value)
 	}))
 }
 
 func pathsSQL(paths []evolve.Path) string {
-	return strings.Join(each(paths, func(path evolve.Path) string { return syntax.Name{Parts: path}.String() }), ", ")
+	return strings.Join(slice.Map(paths, func(path evolve.Path) string { return syntax.Name{Parts: path}.String() }), ", ")
 }
 
 func columnSQL(f types.Field) string {
@@ -126,7 +127,7 @@ func typeSQL(t types.Type) string {
 	case types.Map:
 		return "MAP<" + typeSQL(*t.Key) + ", " + typeSQL(*t.Element) + ">"
 	case types.Struct:
-		return "STRUCT<" + strings.Join(each(t.Fields, columnSQL), ", ") + ">"
+		return "STRUCT<" + strings.Join(slice.Map(t.Fields, columnSQL), ", ") + ">"
 	default:
 		return strings.ToUpper(t.String())
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 )
 
 // builtIn returns, by name, the views that Tarn itself keeps in a catalog.
@@ -34,8 +35,8 @@ func (x *execution) schemasIn(ctx context.Context, catalog string) ([]metastore.
 	if !strings.EqualFold(catalog, access.SystemCatalog) {
 		return x.caller.Catalog.Schemas(ctx, catalog)
 	}
-	names := slices.Compact(slices.Sorted(slices.Values(each(builtIn(catalog), func(t metastore.Table) string { return t.Schema }))))
-	return each(names, func(name string) metastore.Namespace {
+	names := slices.Compact(slices.Sorted(slices.Values(slice.Map(builtIn(catalog), func(t metastore.Table) string { return t.Schema }))))
+	return slice.Map(names, func(name string) metastore.Namespace {
 		return metastore.Namespace{Securable: metastore.Securable{Name: name}}
 	}), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"tarn/internal/formats/delta/vacuum"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/sql/syntax"
 )
@@ -21,5 +22,5 @@ func (x *execution) vacuum(ctx context.Context, s *syntax.Vacuum) (Result, error
 	if !s.DryRun {
 		return Tabulate([]row{{table.Location.String()}}), err
 	}
-	return Tabulate(each(files, func(file storage.Object) row { return row{file.Location.String()} })), err
+	return Tabulate(slice.Map(files, func(file storage.Object) row { return row{file.Location.String()} })), err
 }

@@ -8,6 +8,7 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
@@ -102,5 +103,5 @@ func (x *execution) defineView(ctx context.Context, name metastore.TableName, s 
 }
 
 func fieldNames(fields []types.Field) []string {
-	return each(fields, func(f types.Field) string { return f.Name })
+	return slice.Map(fields, func(f types.Field) string { return f.Name })
 }

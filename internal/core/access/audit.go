@@ -9,14 +9,14 @@ import (
 )
 
 func (c *Caller) occasion() metastore.Occasion {
-	return metastore.Occasion{At: metastore.MillisOf(c.Now()), Principal: c.actor, Address: c.client.Address, UserAgent: c.client.UserAgent}
+	return metastore.Occasion{At: metastore.MillisOf(c.Now()), Principal: c.user, Address: c.client.Address, UserAgent: c.client.UserAgent}
 }
 
 // event keeps only the class of most errors, as their text may quote a table's rows.
 func (c *Caller) event(a audit.Action, err error) metastore.AuditEvent {
 	event := metastore.AuditEvent{Occasion: c.occasion(), Action: a.Name, Params: a.Params, Status: 200}
-	if c.user != c.actor {
-		event.RunAs = c.user
+	if c.runsAs != c.user {
+		event.RunAs = c.runsAs
 	}
 	switch {
 	case err == nil:

@@ -10,8 +10,8 @@ import (
 // them up anew.
 type Caller struct {
 	home *Home
-	// runsAs is the principal whose rights count. It differs from the user inside a view.
-	user, actor string
+	// user runs the operation, with the rights of runsAs. The two differ inside a view.
+	user, runsAs string
 	// confined is false only for the local admin. Other callers have their privileges checked, on objects and on paths.
 	confined bool
 	// inView is true of the caller that reads for a view or function.
@@ -32,10 +32,10 @@ type Client struct {
 }
 
 // User returns the principal's name.
-func (c *Caller) User() string { return c.actor }
+func (c *Caller) User() string { return c.user }
 
 // RunsAs returns the principal whose rights count. Inside a view, that is the view's owner.
-func (c *Caller) RunsAs() string { return c.user }
+func (c *Caller) RunsAs() string { return c.runsAs }
 
 // Confined is false only for the local admin, who may use any object and any path.
 func (c *Caller) Confined() bool { return c.confined }
@@ -49,7 +49,7 @@ func (c *Caller) Now() time.Time { return c.home.Now() }
 // RunAs returns the caller with the rights of the owner of a view or function.
 func (c *Caller) RunAs(owner string) *Caller {
 	definer := *c
-	definer.user, definer.confined, definer.inView = owner, c.confined || owner != metastore.Admin, true
+	definer.runsAs, definer.confined, definer.inView = owner, c.confined || owner != metastore.Admin, true
 	return &definer
 }
 

@@ -3,25 +3,22 @@ package access
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"tarn/internal/core/audit"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/storage"
-	"tarn/internal/ground/storage/logstore"
 )
 
 // Guard is the store as a confined caller has it for one table. A log can name any
 // file and a directory can hold any link, so each access is judged by where it
 // really leads.
 type Guard struct {
+	storage.Forwarder
 	store  storage.Store
 	caller *Caller
 	// roots are what the caller has been authorized for.
@@ -34,7 +31,12 @@ type Guard struct {
 
 // Guard returns the store as the caller has it for a table that it has been authorized for.
 func (c *Caller) Guard(root storage.Location) *Guard {
-	return &Guard{store: c.home.Store, caller: c, roots: []storage.Location{root}}
+	g := &Guard{store: c.home.Store, caller: c, roots: []storage.Location{root}}
+	g.Reads = func(ctx context.Context, at storage.Location) (storage.Store, error) {
+		return g.store, g.MayRead(ctx, at)
+	}
+	g.Writes = func(_ context.Context, at storage.Location) (storage.Store, error) { return g.store, g.MayWrite(at) }
+	return g
 }
 
 // LinkGuard is Guard for code that vets the files that a log names by itself. It only keeps
@@ -58,7 +60,7 @@ func (c *Caller) MayReuse(store storage.Store) bool {
 	if !isGuarded {
 		return !c.confined
 	}
-	return c.confined && guard.caller.user == c.user
+	return c.confined && guard.caller.runsAs == c.runsAs
 }
 
 // LogAt returns the log of a table that the caller has been authorized for.
@@ -104,9 +106,9 @@ func (g *Guard) MayRead(ctx context.Context, at storage.Location) error {
 	}
 	allow := func(tx *Tx) error { return tx.requireOutsideFile(target) }
 	err := g.caller.Check(ctx, allow)
-	if err == nil && g.caller.user != g.caller.actor {
+	if err == nil && g.caller.runsAs != g.caller.user {
 		// A view lends its owner's rights to its tables, not to whatever their logs name.
-		err = g.caller.RunAs(g.caller.actor).Check(ctx, allow)
+		err = g.caller.RunAs(g.caller.user).Check(ctx, allow)
 	}
 	if errors.Is(err, ErrDenied) || errors.Is(err, metastore.ErrOverlap) {
 		return g.refuse(at)
@@ -125,7 +127,7 @@ func (g *Guard) MayWrite(at storage.Location) error {
 
 // refuse does not say where a link leads.
 func (g *Guard) refuse(at storage.Location) error {
-	err := storage.ErrDenied.New("%s leads out of the table at %s, to where %s has no access; remove that file or link from the table, or get READ FILES or SELECT on what it leads to", at, g.roots[0], g.caller.actor)
+	err := storage.ErrDenied.New("%s leads out of the table at %s, to where %s has no access; remove that file or link from the table, or get READ FILES or SELECT on what it leads to", at, g.roots[0], g.caller.user)
 	return g.caller.AuditFailure(audit.On("accessFile", "path", at.String()), ErrDenied.New("%w", err))
 }
 
@@ -144,73 +146,12 @@ func (tx *Tx) requireOutsideFile(at storage.Location) error {
 	return errors.Join(tx.Require(table.Object(), metastore.Select), RefuseProtected(table, "reading its files"))
 }
 
-// LogStore implements logstore.Finder. A log store touches nothing outside the table's log.
-func (g *Guard) LogStore(ctx context.Context, root storage.Location) (*logstore.Store, error) {
-	return logstore.Find(ctx, g.store, root)
-}
-
-// Stat implements storage.Store.
-func (g *Guard) Stat(ctx context.Context, at storage.Location) (storage.Object, error) {
-	if err := g.MayRead(ctx, at); err != nil {
-		return storage.Object{}, err
-	}
-	return g.store.Stat(ctx, at)
-}
-
-// Open implements storage.Store.
-func (g *Guard) Open(ctx context.Context, at storage.Location, offset, length int64) (io.ReadCloser, error) {
-	if err := g.MayRead(ctx, at); err != nil {
-		return nil, err
-	}
-	return g.store.Open(ctx, at, offset, length)
-}
-
-// List implements storage.Store.
-func (g *Guard) List(ctx context.Context, dir storage.Location, opts storage.ListOptions) iter.Seq2[storage.Object, error] {
-	if err := g.MayRead(ctx, dir); err != nil {
-		return func(yield func(storage.Object, error) bool) { yield(storage.Object{}, err) }
-	}
-	return g.store.List(ctx, dir, opts)
-}
-
-// Create implements storage.Store.
-func (g *Guard) Create(ctx context.Context, at storage.Location, content []byte) error {
-	if err := g.MayWrite(at); err != nil {
-		return err
-	}
-	return g.store.Create(ctx, at, content)
-}
-
-// Put implements storage.Store.
-func (g *Guard) Put(ctx context.Context, at storage.Location, content io.Reader, size int64) error {
-	if err := g.MayWrite(at); err != nil {
-		return err
-	}
-	return g.store.Put(ctx, at, content, size)
-}
-
-// Replace implements storage.Store.
-func (g *Guard) Replace(ctx context.Context, at storage.Location, old, content []byte) error {
-	if err := g.MayWrite(at); err != nil {
-		return err
-	}
-	return g.store.Replace(ctx, at, old, content)
-}
-
 // Copy implements storage.Store.
 func (g *Guard) Copy(ctx context.Context, from storage.Object, to storage.Location) error {
 	if err := errors.Join(g.MayRead(ctx, from.Location), g.MayWrite(to)); err != nil {
 		return err
 	}
 	return g.store.Copy(ctx, from, to)
-}
-
-// SetTime implements storage.Store.
-func (g *Guard) SetTime(ctx context.Context, at storage.Location, modified time.Time) error {
-	if err := g.MayWrite(at); err != nil {
-		return err
-	}
-	return g.store.SetTime(ctx, at, modified)
 }
 
 // Sync implements storage.Store.
@@ -226,12 +167,4 @@ func (g *Guard) Delete(ctx context.Context, objects ...storage.Location) error {
 		}
 	}
 	return g.store.Delete(ctx, objects...)
-}
-
-// Prune implements storage.Store.
-func (g *Guard) Prune(ctx context.Context, dir storage.Location) error {
-	if err := g.MayWrite(dir); err != nil {
-		return err
-	}
-	return g.store.Prune(ctx, dir)
 }

@@ -24,12 +24,12 @@ type Home struct {
 // Admin returns the caller that in-process commands use. It may do anything, with
 // any path.
 func (h *Home) Admin() *Caller {
-	return &Caller{home: h, user: metastore.Admin, actor: metastore.Admin}
+	return &Caller{home: h, user: metastore.Admin, runsAs: metastore.Admin}
 }
 
 // Remote returns the confined caller for a name that has been authenticated.
 func (h *Home) Remote(name string, client Client) *Caller {
-	return &Caller{home: h, user: name, actor: name, confined: true, client: Client{Address: audit.Clip(client.Address), UserAgent: audit.Clip(client.UserAgent)}}
+	return &Caller{home: h, user: name, runsAs: name, confined: true, client: Client{Address: audit.Clip(client.Address), UserAgent: audit.Clip(client.UserAgent)}}
 }
 
 // MaintainerName is the name under which the audit log and a table's history show
@@ -40,7 +40,7 @@ const MaintainerName = metastore.MaintainerName
 // those are, it reaches no file outside the table: a writer could otherwise name another
 // table's file in the log, and have its rows copied in.
 func (h *Home) Maintainer(principal string) *Caller {
-	return &Caller{home: h, user: principal, actor: MaintainerName, confined: true}
+	return &Caller{home: h, user: MaintainerName, runsAs: principal, confined: true}
 }
 
 // Delegation is a caller as a job carries it to another process.
@@ -52,10 +52,10 @@ type Delegation struct {
 
 // Delegate returns what lets a job run as c.
 func (c *Caller) Delegate() Delegation {
-	return Delegation{User: c.user, Confined: c.confined, Client: c.client}
+	return Delegation{User: c.runsAs, Confined: c.confined, Client: c.client}
 }
 
 // Delegated returns the caller that a job runs as.
 func (h *Home) Delegated(d Delegation) *Caller {
-	return &Caller{home: h, user: d.User, actor: d.User, confined: d.Confined, client: d.Client}
+	return &Caller{home: h, user: d.User, runsAs: d.User, confined: d.Confined, client: d.Client}
 }

@@ -9,14 +9,15 @@ import (
 	"tarn/internal/core/audit"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 )
 
 // Groups returns the groups of the principal that runs the statement, also within a
 // view or function.
 func (c *Caller) Groups(ctx context.Context) ([]string, error) {
 	return Read(ctx, c, func(tx *Tx) ([]string, error) {
-		roles, err := tx.Unchecked.Roles(c.actor)
-		return slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return role == c.actor }), err
+		roles, err := tx.Unchecked.Roles(c.user)
+		return slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return role == c.user }), err
 	})
 }
 
@@ -40,7 +41,7 @@ func (tx *Tx) Identity(name string) (Identity, error) {
 
 // Me returns who the caller is.
 func (c *Caller) Me(ctx context.Context) (Identity, error) {
-	return Read(ctx, c, func(tx *Tx) (Identity, error) { return tx.Identity(c.actor) })
+	return Read(ctx, c, func(tx *Tx) (Identity, error) { return tx.Identity(c.user) })
 }
 
 // RequireAdmin refuses all but metastore admins an operation that is done with
@@ -69,11 +70,10 @@ func (c *Caller) MetastoreID(ctx context.Context) (string, error) {
 func (c *Caller) Principals(ctx context.Context) ([]Identity, error) {
 	return ReadAudited(ctx, c, audit.On("listPrincipals"), func(tx *Tx) ([]Identity, error) {
 		principals, err := tx.Unchecked.Principals()
-		identities := make([]Identity, len(principals))
-		for i := 0; i < len(principals) && err == nil; i++ {
-			identities[i], err = tx.Identity(principals[i].Name)
+		if err != nil {
+			return nil, err
 		}
-		return identities, err
+		return slice.TryMap(principals, func(p metastore.Principal) (Identity, error) { return tx.Identity(p.Name) })
 	})
 }
 
@@ -83,7 +83,7 @@ func (c *Caller) CreatePrincipal(ctx context.Context, kind metastore.PrincipalKi
 		if err := tx.RequireAdmin(); err != nil {
 			return err
 		}
-		_, err := tx.Unchecked.AddPrincipal(kind, name, c.actor)
+		_, err := tx.Unchecked.AddPrincipal(kind, name, c.user)
 		return err
 	})
 }

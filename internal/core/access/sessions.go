@@ -17,7 +17,7 @@ const SessionLifetime = 12 * time.Hour
 func (c *Caller) OpenSession(ctx context.Context) (secret string, err error) {
 	secret = rand.Text()
 	return secret, c.Change(ctx, audit.On("login"), func(tx *Tx) error {
-		return tx.Unchecked.AddSession(metastore.Session{Hash: HashToken(secret), Principal: c.user, TokenHash: c.tokenHash, ExpiresAt: tx.Now().Add(SessionLifetime)})
+		return tx.Unchecked.AddSession(metastore.Session{Hash: HashToken(secret), Principal: c.runsAs, TokenHash: c.tokenHash, ExpiresAt: tx.Now().Add(SessionLifetime)})
 	})
 }
 

@@ -85,7 +85,7 @@ func (c *Caller) enroll(tx *metastore.Tx, name string) (metastore.Principal, err
 	if !errors.Is(err, metastore.ErrPrincipalNotFound) {
 		return principal, err
 	}
-	if principal, err = tx.AddPrincipal(metastore.User, name, c.actor); err != nil {
+	if principal, err = tx.AddPrincipal(metastore.User, name, c.user); err != nil {
 		return principal, err
 	}
 	return principal, c.AuditIn(tx, audit.On("createPrincipal", "kind", string(metastore.User), "name", principal.Name))
@@ -100,7 +100,7 @@ type NewToken struct {
 // CreateToken returns a new secret, which is not kept, and adds the principal as a
 // user if it is new. Only admins may, so that no token can prolong itself.
 func (c *Caller) CreateToken(ctx context.Context, request NewToken) (secret string, token metastore.Token, err error) {
-	secret, token = "tarn_"+rand.Text(), metastore.Token{ID: uuid.NewString(), Comment: request.Comment, CreatedBy: c.actor}
+	secret, token = "tarn_"+rand.Text(), metastore.Token{ID: uuid.NewString(), Comment: request.Comment, CreatedBy: c.user}
 	err = c.Change(ctx, audit.On("createToken", "principal", request.Principal, "token_id", token.ID), func(tx *Tx) error {
 		if err := tx.RequireAdmin(); err != nil {
 			return err

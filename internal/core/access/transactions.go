@@ -53,7 +53,7 @@ func (tx *Tx) FailIf(err error) {
 
 // Within runs do with the rights that the caller has in an open transaction.
 func (c *Caller) Within(unchecked *metastore.Tx, do func(*Tx) error) (err error) {
-	tx := &Tx{Unchecked: unchecked, user: c.user, admin: true, confined: c.confined}
+	tx := &Tx{Unchecked: unchecked, user: c.runsAs, admin: true, confined: c.confined}
 	if c.confined {
 		if tx.roles, err = c.roles(unchecked); err != nil {
 			return err
@@ -75,9 +75,9 @@ func (c *Caller) roles(tx *metastore.Tx) ([]string, error) {
 			return nil, cmp.Or(err, errBadToken())
 		}
 	}
-	roles, err := tx.Roles(c.user)
-	if err == nil && !slices.Contains(roles, c.user) {
-		err = ErrUnauthenticated.New("the principal %s has been dropped; ask a metastore admin for access", c.user)
+	roles, err := tx.Roles(c.runsAs)
+	if err == nil && !slices.Contains(roles, c.runsAs) {
+		err = ErrUnauthenticated.New("the principal %s has been dropped; ask a metastore admin for access", c.runsAs)
 	}
 	return roles, err
 }
@@ -125,12 +125,8 @@ func (c *Caller) Change(ctx context.Context, a audit.Action, write func(*Tx) err
 }
 
 // ReadUnchecked returns what a read-only transaction finds, for an operation that has been authorized.
-func ReadUnchecked[T any](ctx context.Context, c *Caller, find func(*metastore.Tx) (T, error)) (found T, err error) {
-	err = c.home.Meta.View(ctx, func(tx *metastore.Tx) error {
-		found, err = find(tx)
-		return err
-	})
-	return found, err
+func ReadUnchecked[T any](ctx context.Context, c *Caller, find func(*metastore.Tx) (T, error)) (T, error) {
+	return metastore.Find(ctx, c.home.Meta.View, find)
 }
 
 // UpdateUnchecked runs a write transaction, for an operation that has been authorized.

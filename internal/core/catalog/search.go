@@ -60,7 +60,7 @@ func (s *Service) SearchDropped(ctx context.Context, text string, limit int) ([]
 	return access.ReadAudited(ctx, s.Caller, audit.On("listDroppedTables"), func(tx *access.Tx) (found []metastore.Table, _ error) {
 		tables, err := tx.Unchecked.AllDroppedTables(name)
 		for _, t := range tables {
-			if len(found) < limit && strings.Contains(t.Catalog+"."+t.Schema, place) && ManagesDropped(tx, t) {
+			if len(found) < limit && strings.Contains(t.Catalog+"."+t.Schema, place) && tx.HoldsManage(t.Object()) {
 				found = append(found, t)
 			}
 		}

@@ -22,14 +22,10 @@ func (s *Service) DroppedTables(ctx context.Context, in access.NamespaceName) ([
 	})
 }
 
+// droppedTables judges MANAGE by the schema that a table was in, and not by a namesake of it.
 func droppedTables(tx *access.Tx, schema metastore.Namespace) ([]metastore.Table, error) {
 	tables, err := tx.Unchecked.DroppedTables(schema)
-	return slices.DeleteFunc(tables, func(t metastore.Table) bool { return !ManagesDropped(tx, t) }), err
-}
-
-// ManagesDropped goes by the schema that the table was in, and not by a namesake of it.
-func ManagesDropped(tx *access.Tx, table metastore.Table) bool {
-	return tx.HoldsManage(table.Object())
+	return slices.DeleteFunc(tables, func(t metastore.Table) bool { return !tx.HoldsManage(t.Object()) }), err
 }
 
 // Undrop brings back the table that was last dropped under a name.
@@ -43,7 +39,7 @@ func (s *Service) Undrop(ctx context.Context, name metastore.TableName) error {
 func (s *Service) UndropByID(ctx context.Context, id string) error {
 	return s.changeExposure(ctx, audit.On("undropTable", "table_id", id), func(tx *access.Tx) error {
 		entry, err := tx.Unchecked.TableByID(strings.ToLower(id))
-		if !tx.IsAdmin() && (errors.Is(err, metastore.ErrTableNotFound) || err == nil && !ManagesDropped(tx, entry)) {
+		if !tx.IsAdmin() && (errors.Is(err, metastore.ErrTableNotFound) || err == nil && !tx.HoldsManage(entry.Object())) {
 			return access.ErrDenied.New("%s does not have MANAGE on a table with the id %s, or there is none; SHOW TABLES DROPPED lists the tables that you can bring back", tx.User(), id)
 		}
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/jobs"
+	"tarn/internal/ground/slice"
 )
 
 // Job is work that any process may do, as the caller that enqueued it. It travels as JSON,
@@ -72,15 +73,10 @@ func (j *Jobs) work(ctx context.Context, job jobs.Job) (json.RawMessage, error) 
 }
 
 func encode[J Job](caller *access.Caller, list []J) ([]jobs.Job, error) {
-	encoded := make([]jobs.Job, len(list))
-	for i, job := range list {
+	return slice.TryMap(list, func(job J) (jobs.Job, error) {
 		args, err := json.Marshal(envelope[J]{Delegation: caller.Delegate(), Job: job})
-		if err != nil {
-			return nil, err
-		}
-		encoded[i] = jobs.Job{Type: job.Kind(), Key: job.Key(), Args: args}
-	}
-	return encoded, nil
+		return jobs.Job{Type: job.Kind(), Key: job.Key(), Args: args}, err
+	})
 }
 
 // Enqueue leaves jobs to the servers and workers.

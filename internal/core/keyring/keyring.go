@@ -95,11 +95,7 @@ func (k *Keyring) Seal(id string, secret credential.Secret) (metastore.SealedSec
 // CheckKey makes sure that this machine has the key that the others have, by opening the secret
 // of any credential but the one with an id.
 func (k *Keyring) CheckKey(id string) error {
-	var other metastore.SealedSecret
-	err := k.meta.View(context.Background(), func(tx *metastore.Tx) (err error) {
-		other, err = tx.SealedSecretOtherThan(id)
-		return err
-	})
+	other, err := metastore.Find(context.Background(), k.meta.View, func(tx *metastore.Tx) (metastore.SealedSecret, error) { return tx.SealedSecretOtherThan(id) })
 	if err != nil {
 		return err
 	}
@@ -145,11 +141,7 @@ func (k *Keyring) Unseal(s metastore.SealedSecret) (credential.Secret, error) {
 func (k *Keyring) StoreAt(ctx context.Context, at storage.Location) (storage.Store, error) {
 	k.lock.Lock()
 	defer k.lock.Unlock()
-	var s metastore.SealedSecret
-	err := k.meta.ViewRecent(context.WithoutCancel(ctx), func(tx *metastore.Tx) (err error) {
-		s, err = tx.SealedSecretOver(at)
-		return err
-	})
+	s, err := metastore.Find(context.WithoutCancel(ctx), k.meta.ViewRecent, func(tx *metastore.Tx) (metastore.SealedSecret, error) { return tx.SealedSecretOver(at) })
 	if err != nil || s.CredentialID == "" {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
@@ -60,10 +61,7 @@ func copyFiles(ctx context.Context, commit Commit, from, table *delta.Log) error
 		if _, err := store.Stat(ctx, copied); !errors.Is(err, storage.ErrNotFound) {
 			return err
 		}
-		if err := copyWhole(ctx, store, original, copied); !errors.Is(err, storage.ErrNotFound) {
-			return err
-		}
-		return nil
+		return fault.Ignore(copyWhole(ctx, store, original, copied), storage.ErrNotFound)
 	})
 }
 

@@ -120,10 +120,7 @@ func Save(ctx context.Context, commit Commit, from, table *delta.Log) error {
 		name += makesWaySuffix
 	}
 	at := table.Root().Join(delta.LogDir).Join(name)
-	if err := table.Store().Create(ctx, at, commit.Content); !errors.Is(err, storage.ErrExists) {
-		return err
-	}
-	return nil
+	return fault.Ignore(table.Store().Create(ctx, at, commit.Content), storage.ErrExists)
 }
 
 // HasUntriedCommit reports whether a table has a late commit that is not known to conflict.

@@ -112,10 +112,8 @@ func (o Own) findResized(ctx context.Context, store storage.Store, commits []met
 // forgotten after Carry: a statement that listed the log earlier has no other sign of them.
 func (o Own) Save(ctx context.Context, entry metastore.Table, table *delta.Log) (settled []metastore.OwnCommit, saved bool, err error) {
 	now := metastore.MillisOf(o.Now())
-	var kept []metastore.OwnCommit
-	err = o.Meta.View(ctx, func(tx *metastore.Tx) (err error) {
-		kept, err = tx.OwnCommitsOf(entry, now.Add(clockSkew))
-		return err
+	kept, err := metastore.Find(ctx, o.Meta.View, func(tx *metastore.Tx) ([]metastore.OwnCommit, error) {
+		return tx.OwnCommitsOf(entry, now.Add(clockSkew))
 	})
 	if err != nil {
 		return nil, false, err
@@ -171,11 +169,7 @@ func (o Own) compare(ctx context.Context, own metastore.OwnCommit, table *delta.
 	if isRival, err := theirs.raced(ctx, own, log); !isRival {
 		return false, err
 	}
-	var content []byte
-	err = o.Meta.View(ctx, func(tx *metastore.Tx) (err error) {
-		content, err = tx.OwnCommitContent(own)
-		return err
-	})
+	content, err := metastore.Find(ctx, o.Meta.View, func(tx *metastore.Tx) ([]byte, error) { return tx.OwnCommitContent(own) })
 	if err != nil {
 		return false, err
 	}

@@ -162,10 +162,6 @@ func (r *Rule) log(table metastore.Table) *delta.Log {
 	return delta.NewLog(r.Store, table.Location.Location, r.Now)
 }
 
-func (r *Rule) tables(ctx context.Context, list func(*metastore.Tx) ([]metastore.Table, error)) (tables []metastore.Table, err error) {
-	err = r.Records.View(ctx, func(tx *metastore.Tx) error {
-		tables, err = list(tx)
-		return err
-	})
-	return tables, err
+func (r *Rule) tables(ctx context.Context, list func(*metastore.Tx) ([]metastore.Table, error)) ([]metastore.Table, error) {
+	return metastore.Find(ctx, r.Records.View, list)
 }

@@ -17,11 +17,7 @@ type Problem struct {
 
 // Inspect reads every record whole, and compares it with the metastore. It changes nothing.
 func (r *Recorder) Inspect(ctx context.Context) ([]Problem, error) {
-	var records []metastore.CatalogRecord
-	err := r.meta.View(ctx, func(tx *metastore.Tx) (err error) {
-		records, err = tx.CatalogRecords()
-		return err
-	})
+	records, err := metastore.Find(ctx, r.meta.View, (*metastore.Tx).CatalogRecords)
 	var problems []Problem
 	for _, record := range records {
 		if !r.reaches(record) {

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -43,16 +42,8 @@ func read(ctx context.Context, store storage.Store, dir storage.Location) (conte
 }
 
 func replay(ctx context.Context, store storage.Store, dir storage.Location, l listing) (contents, error) {
-	entries, failures := make([]entry, len(l.entries)), make([]error, len(l.entries))
-	var readers errgroup.Group
-	readers.SetLimit(parallelRequests)
-	for i, sequence := range l.entries {
-		readers.Go(func() error {
-			entries[i], failures[i] = readEntry(ctx, store, dir, sequence)
-			return nil
-		})
-	}
-	_ = readers.Wait() // A failure counts only if the entry is needed.
+	// A failure counts only if the entry is needed.
+	entries, failures := parallel.Try(parallelRequests, l.entries, func(sequence int64) (entry, error) { return readEntry(ctx, store, dir, sequence) })
 
 	c := contents{sequence: l.newest(), objects: map[metastore.ObjectKey]metastore.RecordedObject{}}
 	for sequence := c.sequence; sequence > 0; sequence-- {

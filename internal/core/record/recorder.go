@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -150,17 +149,10 @@ func (r *Recorder) syncListed(ctx context.Context, list func(*metastore.Tx) ([]m
 
 // syncEach lets no location's failure keep the others from being written.
 func (r *Recorder) syncEach(ctx context.Context, ids []int64, goal goal) error {
-	failures := make([]error, len(ids))
-	var writers errgroup.Group
-	writers.SetLimit(parallelRequests)
-	for i, id := range ids {
-		writers.Go(func() error {
-			queue, _ := r.turns.LoadOrStore(id, newTurns())
-			failures[i] = queue.(*turns).run(ctx, goal, func() error { return r.sync(ctx, id, goal) })
-			return nil
-		})
-	}
-	_ = writers.Wait() // The failures are gathered above.
+	_, failures := parallel.Try(parallelRequests, ids, func(id int64) (int64, error) {
+		queue, _ := r.turns.LoadOrStore(id, newTurns())
+		return id, queue.(*turns).run(ctx, goal, func() error { return r.sync(ctx, id, goal) })
+	})
 	for _, err := range failures {
 		if errors.Is(err, metastore.ErrNeedsRecovery) {
 			return err

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -39,11 +40,7 @@ type draft struct {
 // that, so each round starts from what storage holds.
 func (r *Recorder) sync(ctx context.Context, id int64, goal goal) error {
 	for {
-		var d draft
-		err := r.meta.View(ctx, func(tx *metastore.Tx) (err error) {
-			d, err = r.prepare(tx, id, goal)
-			return err
-		})
+		d, err := metastore.Find(ctx, r.meta.View, func(tx *metastore.Tx) (draft, error) { return r.prepare(tx, id, goal) })
 		if err != nil || d.record.ID == 0 || d.next == nil && goal == writeChanges {
 			return err
 		}
@@ -124,11 +121,7 @@ func movedIDs(objects []metastore.RecordedObject) []string {
 }
 
 func keysOf(members []metastore.Member) []metastore.ObjectKey {
-	keys := make([]metastore.ObjectKey, len(members))
-	for i, member := range members {
-		keys[i] = member.ObjectKey
-	}
-	return keys
+	return slice.Map(members, func(member metastore.Member) metastore.ObjectKey { return member.ObjectKey })
 }
 
 // sign says in a header which metastore writes it, and in what state.

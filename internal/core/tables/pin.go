@@ -43,7 +43,7 @@ func (s *Service) openPinned(ctx context.Context, entry metastore.Table, privile
 	if use.writes {
 		// Each attempt at a write starts from the present.
 		s.pin.release()
-		log = log.ForWriting()
+		log = log.ForWriting().Along(s.trail)
 	}
 	latest, err := log.Latest(ctx)
 	if err != nil || s.pin == nil {

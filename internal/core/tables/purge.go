@@ -14,6 +14,7 @@ import (
 	"tarn/internal/core/reclaim"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -63,11 +64,10 @@ func (s *Service) PlanPurge(ctx context.Context) ([]Purge, error) {
 			return nil, err
 		}
 		tables, err := tx.Unchecked.PurgeableTables()
-		plan := make([]Purge, len(tables))
-		for i := 0; i < len(tables) && err == nil; i++ {
-			plan[i], err = planPurge(tx.Unchecked, tables[i])
+		if err != nil {
+			return nil, err
 		}
-		return plan, err
+		return slice.TryMap(tables, func(table metastore.Table) (Purge, error) { return planPurge(tx.Unchecked, table) })
 	})
 }
 

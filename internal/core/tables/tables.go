@@ -10,6 +10,7 @@ import (
 	"tarn/internal/core/late"
 	"tarn/internal/core/reclaim"
 	"tarn/internal/core/record"
+	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/storage"
 )
@@ -35,6 +36,8 @@ type Service struct {
 	// pin and transaction are nil unless Pinned or In has set them.
 	pin         *pin
 	transaction *Transaction
+	// trail is nil unless Along has set it.
+	trail *delta.Trail
 }
 
 // Conversions is what opening and purging a table need of the converter that moves it.

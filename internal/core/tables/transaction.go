@@ -16,6 +16,7 @@ import (
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -155,13 +156,10 @@ func (s *Service) CommitTransaction(ctx context.Context, engine *query.Engine, t
 	defer func() { s.Caller.Audit(audit.On("commitTransaction", "transaction_id", t.ID), err) }()
 	defer s.Writes.Add(1)
 	used := slices.DeleteFunc(slices.Clone(t.Tables), func(table *TransactionTable) bool { return !table.isChanged() && !table.Draft.Read })
-	drafts, failures := make([]delta.Drafted, len(used)), make([]error, len(used))
-	var reopening sync.WaitGroup
-	for i, table := range used {
-		drafts[i].Draft = table.Draft
-		reopening.Go(func() { drafts[i].Log, failures[i] = s.reopen(ctx, t, table) })
-	}
-	reopening.Wait()
+	drafts, failures := parallel.Try(len(used), used, func(table *TransactionTable) (delta.Drafted, error) {
+		log, err := s.reopen(ctx, t, table)
+		return delta.Drafted{Log: log, Draft: table.Draft}, err
+	})
 	if err := cmp.Or(failures...); err != nil {
 		return err
 	}
@@ -232,10 +230,7 @@ func (s *Service) reopen(ctx context.Context, t *Transaction, table *Transaction
 	})
 	log := s.Log(entry)
 	if err != nil || !table.isChanged() {
-		if err != nil {
-			return log, err
-		}
-		return log, table.checkUnmoved(entry)
+		return log, cmp.Or(err, table.checkUnmoved(entry))
 	}
 	latest, err := log.Latest(ctx)
 	if err != nil {

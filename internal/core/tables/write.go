@@ -83,3 +83,10 @@ func (s *Service) Evolve(ctx context.Context, ref access.Ref, build Builder) err
 		})
 	}, metastore.Modify, metastore.Select)
 }
+
+// Along returns a service for one goroutine that writes one table again and again.
+func (s *Service) Along(trail *delta.Trail) *Service {
+	trailing := *s
+	trailing.trail = trail
+	return &trailing
+}

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/types"
 )
 
@@ -44,18 +44,10 @@ const commitsInFlight = 16
 // piecesOf returns the changes of the commits before the first that cannot be read, and
 // how many those are.
 func piecesOf(ctx context.Context, commits []commit) (all []piece, read int, err error) {
-	pieces, failures := make([][]piece, len(commits)), make([]error, len(commits))
-	var group errgroup.Group
-	group.SetLimit(commitsInFlight)
-	for i, c := range commits {
-		group.Go(func() error {
-			pieces[i], failures[i] = c.pieces(ctx)
-			return failures[i]
-		})
-	}
-	read = len(commits)
-	if group.Wait() != nil {
-		read = slices.IndexFunc(failures, func(err error) bool { return err != nil })
+	pieces, failures := parallel.Try(commitsInFlight, commits, func(c commit) ([]piece, error) { return c.pieces(ctx) })
+	read = slices.IndexFunc(failures, func(err error) bool { return err != nil })
+	if read < 0 {
+		read = len(commits)
 	}
 	return slices.Concat(pieces[:read]...), read, cmp.Or(failures...)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -104,10 +105,7 @@ func (r *recorder) flush(ctx context.Context) error {
 
 // announce tells the output the columns of the next rows.
 func (r *recorder) announce(columns []types.Field) error {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = column.Name
-	}
+	names := slice.Map(columns, func(column types.Field) string { return column.Name })
 	if err := r.output.Columns(columns, !slices.Equal(names, r.Columns)); err != nil {
 		return err
 	}

@@ -9,16 +9,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
 func arrowFields(fields []types.Field) []arrow.Field {
-	converted := make([]arrow.Field, len(fields))
-	for i, f := range fields {
-		converted[i] = arrow.Field{Name: f.Name, Type: arrowType(f.Type), Nullable: true}
-	}
-	return converted
+	return slice.Map(fields, func(f types.Field) arrow.Field {
+		return arrow.Field{Name: f.Name, Type: arrowType(f.Type), Nullable: true}
+	})
 }
 
 // arrowType makes text of a variant and of an interval, as that is how a query gives them.
@@ -79,21 +78,21 @@ func (g *rowGroup) add(to array.Builder, value any) {
 		to.(*array.Float32Builder).Append(v)
 	case float64:
 		to.(*array.Float64Builder).Append(v)
-	case query.Decimal:
+	case result.Decimal:
 		// It has all the digits of its scale, so without its point it is the unscaled number.
 		unscaled, _ := new(big.Int).SetString(strings.Replace(string(v), ".", "", 1), 10)
 		to.(*array.Decimal128Builder).Append(decimal128.FromBigInt(unscaled))
 	case string:
 		g.bytes += len(v)
 		to.(*array.StringBuilder).Append(v)
-	case query.Variant:
+	case result.Variant:
 		g.add(to, string(v))
 	case []byte:
 		g.bytes += len(v)
 		to.(*array.BinaryBuilder).Append(v)
 	case time.Time:
 		addTime(to, v)
-	case []query.Entry:
+	case []result.Entry:
 		entries := to.(*array.MapBuilder)
 		entries.Append(true)
 		for _, entry := range v {

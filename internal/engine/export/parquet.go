@@ -18,7 +18,7 @@ import (
 // rowGroupBytes is about how much is held in memory before it is written.
 const rowGroupBytes = 64 << 20
 
-// Parquet writes rows, whose values are those of package query. If they fail, it leaves
+// Parquet writes rows, whose values are those of package result. If they fail, it leaves
 // out the footer, so that no reader takes a part of them for the whole.
 func Parquet(to io.Writer, columns []types.Field, rows iter.Seq2[[]any, error]) error {
 	arrowSchema := arrow.NewSchema(arrowFields(columns), nil)

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -170,13 +170,13 @@ func fromAvro(value any, stored, to types.Type) (any, error) {
 	return converted, nil
 }
 
-func fromAvroMap(values map[string]any, stored, to types.Type) (entries []query.Entry, err error) {
+func fromAvroMap(values map[string]any, stored, to types.Type) (entries []result.Entry, err error) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		value, err := fromAvro(values[key], *stored.Element, *to.Element)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, query.Entry{Key: strings.ToValidUTF8(key, "\uFFFD"), Value: value})
+		entries = append(entries, result.Entry{Key: strings.ToValidUTF8(key, "\uFFFD"), Value: value})
 	}
 	return entries, nil
 }

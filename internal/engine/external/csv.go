@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
 )
 
@@ -117,9 +118,7 @@ func (c csvFormat) infer(in *input) (types.Type, error) {
 		}
 		return nil
 	})
-	if errors.Is(err, errStop) {
-		err = nil
-	}
+	err = fault.Ignore(err, errStop)
 	return found, err
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"tarn/internal/engine/external"
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/fault"
@@ -72,7 +73,7 @@ func (s sample) read(t *testing.T, format metastore.Format, engine *query.Engine
 		}
 		var values []string
 		for i, value := range row {
-			values = append(values, string(query.AppendText(nil, value, opened.Columns[i].Type)))
+			values = append(values, string(result.AppendText(nil, value, opened.Columns[i].Type)))
 		}
 		lines = append(lines, strings.Join(values, "|"))
 	}

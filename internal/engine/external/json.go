@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -164,14 +164,14 @@ func (j jsonFormat) value(d *jsontext.Decoder, f types.Field) (any, error) {
 		values := make([]any, len(t.Fields))
 		return values, j.members(d, t, values, func(position int, _ string) bool { return position >= 0 })
 	case kind == '{' && t.Kind == types.Map:
-		var entries []query.Entry
+		var entries []result.Entry
 		err := eachItem(d, func(_ int, name string) error {
 			key, ok := j.parse(name, *t.Key)
 			if !ok {
 				return badValue(name, inner(t.Key))
 			}
 			value, err := j.value(d, inner(t.Element))
-			entries = append(entries, query.Entry{Key: key, Value: value})
+			entries = append(entries, result.Entry{Key: key, Value: value})
 			return err
 		})
 		return entries, err

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
@@ -162,5 +162,5 @@ func partitionText(value any, t types.Type) string {
 	case types.Binary:
 		return string(value.([]byte))
 	}
-	return string(query.AppendText(nil, value, t))
+	return string(result.AppendText(nil, value, t))
 }

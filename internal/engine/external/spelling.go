@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -91,10 +91,10 @@ func parseDecimal(text string, t types.Type) (any, bool) {
 }
 
 // toDecimal rounds half up, as Spark does.
-func toDecimal(number *big.Rat, t types.Type) (query.Decimal, bool) {
+func toDecimal(number *big.Rat, t types.Type) (result.Decimal, bool) {
 	text := number.FloatString(t.Scale)
 	whole, _, _ := strings.Cut(strings.TrimLeft(text, "-0"), ".")
-	return query.Decimal(text), len(whole) <= t.Precision-t.Scale
+	return result.Decimal(text), len(whole) <= t.Precision-t.Scale
 }
 
 func parseTime(text, layout string) (time.Time, bool) {

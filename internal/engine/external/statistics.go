@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/engine/write"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/types"
@@ -191,7 +192,7 @@ func twosComplement(bytes []byte) *big.Int {
 func boundText(bound any, leaf *schema.Column, t types.Type) string {
 	n, isNumber := bound.(*big.Int)
 	if !isNumber {
-		return string(query.AppendText(nil, bound, t))
+		return string(result.AppendText(nil, bound, t))
 	}
 	switch logical := leaf.LogicalType().(type) {
 	case schema.DateLogicalType:

@@ -18,6 +18,7 @@ import (
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -212,11 +213,7 @@ func eachFile(ctx context.Context, files []file, work func(ctx context.Context, 
 }
 
 func names(fields []types.Field) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return names
+	return slice.Map(fields, func(f types.Field) string { return f.Name })
 }
 
 func isAmong(names []string, name string) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -32,17 +33,17 @@ func (s *Statement) Copy(ctx context.Context, sql, dir, options string) ([]Writt
 	}
 	text, number := types.Of(types.String), types.Of(types.Long)
 	texts := types.MapOf(text, text)
-	var result types.Type
+	var returned types.Type
 	for _, t := range []types.Type{text, number, number, number, types.MapOf(text, texts), texts} {
-		result.Fields = append(result.Fields, types.Field{Type: t})
+		returned.Fields = append(returned.Fields, types.Field{Type: t})
 	}
 	var files []Written
-	for row, err := range c.rows(ctx, "COPY ("+sql+") TO "+ducksql.String(dir)+" (FORMAT parquet, RETURN_STATS, "+options+")", result) {
+	for row, err := range c.rows(ctx, "COPY ("+sql+") TO "+ducksql.String(dir)+" (FORMAT parquet, RETURN_STATS, "+options+")", returned) {
 		if err != nil {
 			return nil, err
 		}
 		file := Written{Path: row[0].(string), Rows: row[1].(int64), Size: row[2].(int64), Columns: map[string]ColumnStatistics{}, Partition: textMap(row[5])}
-		columns, _ := row[4].([]Entry)
+		columns, _ := row[4].([]result.Entry)
 		for _, column := range columns {
 			stats := textMap(column.Value)
 			optional := func(key string) *string {
@@ -59,7 +60,7 @@ func (s *Statement) Copy(ctx context.Context, sql, dir, options string) ([]Writt
 }
 
 func textMap(value any) map[string]string {
-	entries, _ := value.([]Entry)
+	entries, _ := value.([]result.Entry)
 	texts := make(map[string]string, len(entries))
 	for _, entry := range entries {
 		if text, ok := entry.Value.(string); ok {

@@ -12,6 +12,7 @@ import (
 
 	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/deltatest"
 	"tarn/internal/formats/delta/skipping"
@@ -42,7 +43,7 @@ func sortedRows(t *testing.T, statement *query.Statement, sql string, columns ty
 	var rows []string
 	for row, err := range statement.Query(t.Context(), sql, columns) {
 		require.NoError(t, err)
-		rows = append(rows, string(query.AppendJSON(nil, row, columns)))
+		rows = append(rows, string(result.AppendJSON(nil, row, columns)))
 	}
 	slices.Sort(rows)
 	return rows

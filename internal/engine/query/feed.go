@@ -14,6 +14,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/types"
 )
@@ -111,7 +112,7 @@ func fill(vector duckdb.Vector, t types.Type, values []any) {
 		fillLists(vector, *t.Element, values, func(element any) any { return element })
 	case types.Map:
 		pair := types.StructOf(types.Field{Type: *t.Key}, types.Field{Type: *t.Element})
-		fillLists(vector, pair, values, func(e Entry) any { return []any{e.Key, e.Value} })
+		fillLists(vector, pair, values, func(e result.Entry) any { return []any{e.Key, e.Value} })
 	}
 }
 
@@ -149,7 +150,7 @@ func valueWriter(vector duckdb.Vector, t types.Type) func(row int, value any) {
 	case types.Double:
 		return func(row int, value any) { *at[float64](data, row) = value.(float64) }
 	case types.Decimal:
-		return func(row int, value any) { putUnscaled(data, row, t.Precision, value.(Decimal)) }
+		return func(row int, value any) { putUnscaled(data, row, t.Precision, value.(result.Decimal)) }
 	case types.Date:
 		return func(row int, value any) { *at[int32](data, row) = int32(value.(time.Time).Unix() / (24 * 60 * 60)) }
 	case types.Timestamp, types.TimestampNTZ:
@@ -167,7 +168,7 @@ func valueWriter(vector duckdb.Vector, t types.Type) func(row int, value any) {
 	return func(int, any) {}
 }
 
-func putUnscaled(data unsafe.Pointer, row, precision int, value Decimal) {
+func putUnscaled(data unsafe.Pointer, row, precision int, value result.Decimal) {
 	digits := strings.Replace(string(value), ".", "", 1)
 	switch n, err := strconv.ParseInt(digits, 10, 64); {
 	case precision <= 4:

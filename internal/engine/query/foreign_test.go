@@ -9,6 +9,7 @@ import (
 
 	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
@@ -32,7 +33,7 @@ func readForeign(t *testing.T, typ types.Type, values, options string) (rows []s
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, string(query.AppendText(nil, row[0], typ)))
+		rows = append(rows, string(result.AppendText(nil, row[0], typ)))
 	}
 	return rows, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
@@ -45,10 +46,10 @@ func TestValuesComeBackAsTheyWentIn(t *testing.T) {
 		{types.Of(types.Double), -1.5e-10, `-1.5E-10`},
 		{types.Of(types.Double), 1e7, `1.0E7`},
 		{types.Of(types.Double), math.Inf(1), `"Infinity"`},
-		{types.DecimalOf(4, 4), query.Decimal("-0.0012"), `"-0.0012"`},
-		{types.DecimalOf(9, 0), query.Decimal("999999999"), `"999999999"`},
-		{types.DecimalOf(18, 2), query.Decimal("1.50"), `"1.50"`},
-		{types.DecimalOf(38, 1), query.Decimal("-9999999999999999999999999999999999999.9"), `"-9999999999999999999999999999999999999.9"`},
+		{types.DecimalOf(4, 4), result.Decimal("-0.0012"), `"-0.0012"`},
+		{types.DecimalOf(9, 0), result.Decimal("999999999"), `"999999999"`},
+		{types.DecimalOf(18, 2), result.Decimal("1.50"), `"1.50"`},
+		{types.DecimalOf(38, 1), result.Decimal("-9999999999999999999999999999999999999.9"), `"-9999999999999999999999999999999999999.9"`},
 		{text, "it's \x00 \"é\" <b>, and longer than twelve bytes", `"it's \u0000 \"é\" <b>, and longer than twelve bytes"`},
 		{types.Of(types.Binary), []byte{0, 255}, `"AP8="`},
 		{types.Of(types.Binary), []byte{}, `""`},
@@ -56,8 +57,8 @@ func TestValuesComeBackAsTheyWentIn(t *testing.T) {
 		{types.Of(types.Timestamp), moment, `"1969-12-31T23:59:59.123456Z"`},
 		{types.Of(types.TimestampNTZ), moment, `"1969-12-31T23:59:59.123456"`},
 		{types.Of(types.Void), nil, `null`},
-		{types.ArrayOf(types.Of(types.Variant)), []any{query.Variant(`{"a":[1,"x"]}`), nil}, `[{"a":[1,"x"]},null]`},
-		{types.MapOf(long, types.ArrayOf(text)), []query.Entry{{int64(2), []any{}}, {int64(1), nil}}, `{"2":[],"1":null}`},
+		{types.ArrayOf(types.Of(types.Variant)), []any{result.Variant(`{"a":[1,"x"]}`), nil}, `[{"a":[1,"x"]},null]`},
+		{types.MapOf(long, types.ArrayOf(text)), []result.Entry{{int64(2), []any{}}, {int64(1), nil}}, `{"2":[],"1":null}`},
 		{types.StructOf(field(`a"b`, long), field("s", oneLong)), []any{int64(1), nil}, `{"a\"b":1,"s":null}`},
 	} {
 		t.Run(c.typ.String(), func(t *testing.T) {
@@ -68,7 +69,7 @@ func TestValuesComeBackAsTheyWentIn(t *testing.T) {
 				got = append(got, slices.Clone(row))
 			}
 			require.Equal(t, want, got)
-			require.Equal(t, c.json, string(query.AppendJSON(nil, c.value, c.typ)))
+			require.Equal(t, c.json, string(result.AppendJSON(nil, c.value, c.typ)))
 		})
 	}
 	require.Zero(t, count(t, newStatement(t), query.Values(oneLong, nil)))

@@ -12,6 +12,7 @@ import (
 
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -64,10 +65,7 @@ func (sc *scan) empty() string {
 // It refers to file_index, an index in files, and to file_row_number.
 func (sc *scan) selectList(files []scanFile, stored map[string]string, pick picker) (string, error) {
 	number := func(of func(scanFile) any) string {
-		values := make([]any, len(files))
-		for i, file := range files {
-			values[i] = of(file)
-		}
+		values := slice.Map(files, of)
 		return pick.perFile(values, types.Of(types.Long))
 	}
 	orNil := func(n *int64) any {

@@ -7,40 +7,19 @@ import (
 	"sync"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
-// A value is nil, or by its type:
-//
-//	boolean              bool
-//	all integers         int64
-//	float, double        float32, float64
-//	decimal              Decimal
-//	string, interval     string
-//	binary               []byte
-//	date, timestamps     time.Time in UTC
-//	variant              Variant
-//	array                []any
-//	struct               []any, by position
-//	map                  []Entry
-type (
-	// Decimal is the exact text of a decimal, with all the digits of its scale.
-	Decimal string
-	// Variant is the JSON of a variant.
-	Variant string
-	// Entry is one pair of a map.
-	Entry struct{ Key, Value any }
-)
-
-func newDecimal(unscaled string, scale int) Decimal {
+func newDecimal(unscaled string, scale int) result.Decimal {
 	if scale == 0 {
-		return Decimal(unscaled)
+		return result.Decimal(unscaled)
 	}
 	digits := strings.TrimPrefix(unscaled, "-")
 	sign := unscaled[:len(unscaled)-len(digits)]
 	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
 	point := len(digits) - scale
-	return Decimal(sign + digits[:point] + "." + digits[point:])
+	return result.Decimal(sign + digits[:point] + "." + digits[point:])
 }
 
 func newVariant(json string) any {
@@ -48,12 +27,12 @@ func newVariant(json string) any {
 	case "null":
 		return nil
 	case ducksql.VariantNull:
-		return Variant("null")
+		return result.Variant("null")
 	}
 	if strings.Contains(json, ".") {
 		json = strings.TrimSuffix(barePoint().ReplaceAllString(json+" .", "${1}0."), " 0.")
 	}
-	return Variant(json)
+	return result.Variant(json)
 }
 
 var barePoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ducksql.BarePoint) })
@@ -76,12 +55,12 @@ func Values(columns types.Type, rows [][]any) string {
 
 func literal(value any, t types.Type) string {
 	switch v := value.(type) {
-	case Variant:
+	case result.Variant:
 		return ducksql.String(string(v)) + "::JSON::VARIANT"
-	case []Entry:
+	case []result.Entry:
 		return ducksql.Cast(fmt.Sprintf("map([%s], [%s])",
-			ducksql.List(v, func(_ int, e Entry) string { return literal(e.Key, *t.Key) }),
-			ducksql.List(v, func(_ int, e Entry) string { return literal(e.Value, *t.Element) })), t)
+			ducksql.List(v, func(_ int, e result.Entry) string { return literal(e.Key, *t.Key) }),
+			ducksql.List(v, func(_ int, e result.Entry) string { return literal(e.Value, *t.Element) })), t)
 	case []any:
 		if t.Kind == types.Array {
 			return ducksql.Cast("["+ducksql.List(v, func(_ int, element any) string { return literal(element, *t.Element) })+"]", t)

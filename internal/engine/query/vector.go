@@ -11,6 +11,8 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -103,11 +105,7 @@ func nestedReader(vector duckdb.Vector, t types.Type) reader {
 			fields[i] = newReader(duckdb.StructVectorGetChild(vector, duckdb.IdxT(i)), f.Type)
 		}
 		return func(row int) any {
-			values := make([]any, len(fields))
-			for i, read := range fields {
-				values[i] = read(row)
-			}
-			return values
+			return slice.Map(fields, func(read reader) any { return read(row) })
 		}
 	}
 	child := duckdb.ListVectorGetChild(vector)
@@ -115,7 +113,7 @@ func nestedReader(vector duckdb.Vector, t types.Type) reader {
 		return listReader(vector, newReader(child, *t.Element))
 	}
 	key, value := newReader(duckdb.StructVectorGetChild(child, 0), *t.Key), newReader(duckdb.StructVectorGetChild(child, 1), *t.Element)
-	return listReader(vector, func(row int) Entry { return Entry{Key: key(row), Value: value(row)} })
+	return listReader(vector, func(row int) result.Entry { return result.Entry{Key: key(row), Value: value(row)} })
 }
 
 func listReader[T any](vector duckdb.Vector, element func(row int) T) reader {

@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -84,9 +85,6 @@ func parsePaths(list string) (paths [][]string) {
 
 // key is the column's name in query.Written, and also an expression for it.
 func (c indexedColumn) key() string {
-	quoted := make([]string, len(c.physical))
-	for i, name := range c.physical {
-		quoted[i] = ducksql.Ident(name)
-	}
+	quoted := slice.Map(c.physical, ducksql.Ident)
 	return strings.Join(quoted, ".")
 }

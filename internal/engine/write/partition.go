@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
@@ -81,9 +81,9 @@ func (p partition) value(keys map[string]string) (*string, error) {
 	case types.Decimal:
 		text = value.(*big.Rat).FloatString(p.field.Type.Scale)
 	case types.Float:
-		text = string(query.AppendText(nil, float32(value.(float64)), p.field.Type))
+		text = string(result.AppendText(nil, float32(value.(float64)), p.field.Type))
 	case types.Double:
-		text = string(query.AppendText(nil, value, p.field.Type))
+		text = string(result.AppendText(nil, value, p.field.Type))
 	}
 	return &text, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"tarn/internal/engine/query"
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -164,10 +165,7 @@ func (w *Writer) addVectors(ctx context.Context, files []delta.ScanFile) error {
 	// Offsets in a file of vectors have 32 bits.
 	const vectorsPerFile = 256
 	for group := range slices.Chunk(files, vectorsPerFile) {
-		bitmaps := make([]*roaring64.Bitmap, len(group))
-		for i, file := range group {
-			bitmaps[i] = file.Deleted
-		}
+		bitmaps := slice.Map(group, func(file delta.ScanFile) *roaring64.Bitmap { return file.Deleted })
 		vectors, err := w.table.Log.WriteDeletionVectors(ctx, bitmaps)
 		if err != nil {
 			return err

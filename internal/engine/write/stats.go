@@ -14,6 +14,7 @@ import (
 
 	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
@@ -138,18 +139,18 @@ func bound(text string, t types.Type, upper bool) json.RawMessage {
 	value, _ := table.ParseValue(text, t.Kind)
 	switch v := value.(type) {
 	case bool, int64:
-		return query.AppendJSON(nil, v, t)
+		return result.AppendJSON(nil, v, t)
 	case *big.Rat:
 		return json.RawMessage(v.FloatString(t.Scale))
 	case time.Time:
 		return timeBound(v, t.Kind, upper)
 	case string:
 		if short, ok := shorten(v, upper); ok {
-			return query.AppendJSON(nil, short, t)
+			return result.AppendJSON(nil, short, t)
 		}
 	case float64:
 		if !math.IsNaN(v) {
-			return query.AppendJSON(nil, v, t)
+			return result.AppendJSON(nil, v, t)
 		}
 	}
 	return nil

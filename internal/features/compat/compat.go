@@ -63,12 +63,8 @@ func load(tx *metastore.Tx, tableID string) (s copiedTable, err error) {
 	return s, err
 }
 
-func (rf *Refresher) load(ctx context.Context, tableID string) (s copiedTable, err error) {
-	err = rf.Meta.ViewCached(ctx, func(tx *metastore.Tx) error {
-		s, err = load(tx, tableID)
-		return err
-	})
-	return s, err
+func (rf *Refresher) load(ctx context.Context, tableID string) (copiedTable, error) {
+	return metastore.Find(ctx, rf.Meta.ViewCached, func(tx *metastore.Tx) (copiedTable, error) { return load(tx, tableID) })
 }
 
 // mayBeRead reports whether the table's rows may be offered by path.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/core/tables"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/parallel"
 )
@@ -54,10 +55,7 @@ func (rf *Refresher) AfterExposureChange(ctx context.Context, tableID string) er
 // where their refresh intervals have passed.
 func (rf *Refresher) RefreshAll(ctx context.Context) error {
 	return rf.EachCopied(ctx, func(table metastore.Table) error {
-		if err := rf.Refresh(ctx, table.ID, Trigger{}); !errors.Is(err, ErrBusy) {
-			return err
-		}
-		return nil
+		return fault.Ignore(rf.Refresh(ctx, table.ID, Trigger{}), ErrBusy)
 	})
 }
 
@@ -87,10 +85,8 @@ func (rf *Refresher) Watch() func(context.Context) error {
 // EachCopied works on the tables that have copies, several at once. It leaves what is on a
 // disk that this machine lacks to the machine that has it.
 func (rf *Refresher) EachCopied(ctx context.Context, do func(metastore.Table) error) error {
-	var copied []metastore.Table
-	err := rf.Meta.View(ctx, func(tx *metastore.Tx) (err error) {
-		copied, err = copiedTables(tx, rf.Meta.CheckDisk() == nil)
-		return err
+	copied, err := metastore.Find(ctx, rf.Meta.View, func(tx *metastore.Tx) ([]metastore.Table, error) {
+		return copiedTables(tx, rf.Meta.CheckDisk() == nil)
 	})
 	return errors.Join(err, parallel.All(copied, do))
 }

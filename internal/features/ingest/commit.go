@@ -33,6 +33,7 @@ const (
 
 // committer turns groups of requests into commits.
 type committer struct {
+	trail delta.Trail
 	work  *query.Statement
 	scans int
 	// answering is called just before the requests of a commit are answered.
@@ -68,7 +69,7 @@ func (c *committer) settle(ctx context.Context, group []*request) {
 	}
 	first := group[0]
 	var a *attempt
-	err := first.Open(ctx, func(table tables.Table) error {
+	err := first.Open(ctx, &c.trail, func(table tables.Table) error {
 		a = &attempt{committer: c, Target: first.Target, table: table.Snapshot, commitRows: table.CommitRows, version: table.Snapshot.Version}
 		return a.run(ctx, group)
 	})

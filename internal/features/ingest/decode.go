@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
@@ -200,7 +200,7 @@ func (d decoder) value(t types.Type) (any, error) {
 	return value, nil
 }
 
-func (d decoder) entries(t types.Type) (entries []query.Entry, err error) {
+func (d decoder) entries(t types.Type) (entries []result.Entry, err error) {
 	seen := map[string]bool{}
 	err = d.each(func(name []byte) error {
 		text := string(name)
@@ -219,7 +219,7 @@ func (d decoder) entries(t types.Type) (entries []query.Entry, err error) {
 		if err != nil {
 			return under(fmt.Sprintf("[%q]", text), err)
 		}
-		seen[canonical], entries = true, append(entries, query.Entry{Key: key, Value: value})
+		seen[canonical], entries = true, append(entries, result.Entry{Key: key, Value: value})
 		return nil
 	})
 	return entries, err

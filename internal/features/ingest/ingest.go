@@ -45,7 +45,7 @@ type Target struct {
 	UserID string
 	Ledger Ledger
 	// Open calls commit with the latest version, and again after a conflict or a fence.
-	Open func(ctx context.Context, commit func(tables.Table) error) error
+	Open func(ctx context.Context, trail *delta.Trail, commit func(tables.Table) error) error
 	// Prepare returns a writer that keeps the table's rules, and the rows to append for
 	// those of a SELECT of some shape.
 	Prepare func(ctx context.Context, work *query.Statement, table *delta.Snapshot, shape Shape, given string) (*write.Writer, string, error)
@@ -202,7 +202,7 @@ func (in *Ingester) enqueue(r *request) error {
 }
 
 func (in *Ingester) run(key laneKey, l *lane) {
-	ctx, c := delta.Trailing(in.ctx), &committer{work: in.engine.Statement()}
+	c := &committer{work: in.engine.Statement()}
 	defer c.work.Close()
 	for expected := 1; ; {
 		in.await(l, 1, idleTime)
@@ -212,7 +212,7 @@ func (in *Ingester) run(key laneKey, l *lane) {
 		if group == nil {
 			return
 		}
-		c.settleSafely(ctx, group, func() { expected = len(group) + in.waiting(l) })
+		c.settleSafely(in.ctx, group, func() { expected = len(group) + in.waiting(l) })
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -37,10 +38,7 @@ func digest(content []byte, size int) string {
 }
 
 func keysText(receipts []metastore.Receipt) delta.Text {
-	pairs := make([]string, len(receipts))
-	for i, r := range receipts {
-		pairs[i] = r.KeyHash + ":" + r.BodyHash
-	}
+	pairs := slice.Map(receipts, func(r metastore.Receipt) string { return r.KeyHash + ":" + r.BodyHash })
 	return delta.Text(strings.Join(pairs, " "))
 }
 

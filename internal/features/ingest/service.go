@@ -6,6 +6,7 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/core/tables"
+	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
 )
 
@@ -38,12 +39,12 @@ func (s *Service) Target(ctx context.Context, name metastore.TableName) (Target,
 	if err != nil {
 		return Target{}, err
 	}
-	open := func(ctx context.Context, commit func(tables.Table) error) error {
+	open := func(ctx context.Context, trail *delta.Trail, commit func(tables.Table) error) error {
 		now, err := access.Read(ctx, s.Caller, func(tx *access.Tx) (metastore.Table, error) { return tx.TableByID(entry.ID) })
 		if err != nil {
 			return err
 		}
-		return s.Tables.Insert(ctx, access.Ref{Name: now.FullName()}, func(table tables.Table) error {
+		return s.Tables.Along(trail).Insert(ctx, access.Ref{Name: now.FullName()}, func(table tables.Table) error {
 			if table.Entry.ID != entry.ID {
 				return metastore.ErrTableNotFound.New("%s has just been dropped or renamed; send the rows again", ref)
 			}

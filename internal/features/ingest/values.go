@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"tarn/internal/engine/external"
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -84,7 +84,7 @@ func integer(text string, bits int) (any, bool) {
 }
 
 // decimal refuses a number that it would have to round.
-func decimal(text string, precision, scale int) (query.Decimal, bool) {
+func decimal(text string, precision, scale int) (result.Decimal, bool) {
 	var exponent int64
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
 		var err error
@@ -111,9 +111,9 @@ func decimal(text string, precision, scale int) (query.Decimal, bool) {
 	}
 	digits = strings.Repeat("0", max(scale+1-len(digits)-zeros, 0)) + digits + strings.Repeat("0", zeros)
 	if point := len(digits) - scale; scale > 0 {
-		return query.Decimal(sign + digits[:point] + "." + digits[point:]), true
+		return result.Decimal(sign + digits[:point] + "." + digits[point:]), true
 	}
-	return query.Decimal(sign + digits), true
+	return result.Decimal(sign + digits), true
 }
 
 func moment(text string, t types.Type) (any, bool) {

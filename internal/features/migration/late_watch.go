@@ -99,11 +99,7 @@ func doublings(age metastore.Millis) int { return bits.Len64(uint64(max(age, 0) 
 func (w *LateWatch) carry(ctx context.Context, search lateSearch, carry func(context.Context, metastore.Table) error) error {
 	lacksDisk := w.Meta.CheckDisk() != nil
 	search.handovers = slices.DeleteFunc(search.handovers, func(h metastore.Handover) bool { return lacksDisk && h.Source.IsLocal() })
-	var entries map[string]metastore.Table
-	err := w.Meta.View(ctx, func(tx *metastore.Tx) (err error) {
-		entries, err = search.entries(tx)
-		return err
-	})
+	entries, err := metastore.Find(ctx, w.Meta.View, func(tx *metastore.Tx) (map[string]metastore.Table, error) { return search.entries(tx) })
 	if err != nil {
 		return err
 	}

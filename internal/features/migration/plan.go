@@ -13,6 +13,7 @@ import (
 	"tarn/internal/features/migration/estate"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/storage/stores"
 )
@@ -72,10 +73,7 @@ func (s *Service) Plan(ctx context.Context, m Request, inquiry PlanOptions) ([]T
 	if err != nil {
 		return nil, err
 	}
-	handovers := make([]metastore.Handover, len(past))
-	for i, record := range past {
-		handovers[i] = record.Handover
-	}
+	handovers := slice.Map(past, func(record ConversionRecord) metastore.Handover { return record.Handover })
 	region := s.regions(ctx)
 	estimator := estate.NewEstimator(handovers, stores.CopyRate(s.OwnStore), region)
 	plans, err := access.Read(ctx, s.Caller, func(tx *access.Tx) ([]TablePlan, error) { return dependents(tx, tables, inquiry.ViewReads) })

@@ -6,7 +6,6 @@ import (
 
 	"tarn/internal/core/access"
 	"tarn/internal/core/audit"
-	"tarn/internal/core/catalog"
 	"tarn/internal/ground/metastore"
 )
 
@@ -34,7 +33,7 @@ func (s *Service) Operations(ctx context.Context) iter.Seq2[TableOperation, erro
 				for _, operation := range page {
 					table, err := tx.Unchecked.TableByID(operation.TableID)
 					tx.FailIf(err)
-					if seesOperations(tx, table) && (table.State == metastore.Active || catalog.ManagesDropped(tx, table)) {
+					if seesOperations(tx, table) && (table.State == metastore.Active || tx.HoldsManage(table.Object())) {
 						seen = append(seen, TableOperation{table.FullName(), operation})
 					}
 				}

@@ -20,6 +20,7 @@ import (
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/jobs"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/wait"
 )
 
@@ -54,10 +55,7 @@ func (s *Service) Run(ctx context.Context, options RunOptions) ([]tables.Chore, 
 	}
 	due, err := s.findDue(ctx, options.DryRun)
 	failures := []error{err}
-	plans := make([]predict.Plan, len(due))
-	for i, d := range due {
-		plans[i] = d.steps
-	}
+	plans := slice.Map(due, func(d dueTable) predict.Plan { return d.steps })
 	order, shares := predict.Share(plans, cmp.Or(options.Budget, DefaultBudget))
 	var chores []tables.Chore
 	var list []optimizeJob

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"tarn/internal/core/access"
 	"tarn/internal/core/audit"
 	"tarn/internal/core/keyring"
@@ -50,6 +52,8 @@ func (s *Service) vendStaged(ctx context.Context, entry metastore.Table, operati
 const (
 	// Lifetime is short, as a credential outlives REVOKE and DROP.
 	Lifetime = 30 * time.Minute
+	// leastRemaining is the life that a credential must have left to be given again.
+	leastRemaining = Lifetime * 2 / 3
 	// switchGrace is how long after a conversion's switch a client may still hold the
 	// previous location, having looked the table up just before.
 	switchGrace = 10 * time.Second
@@ -208,7 +212,7 @@ func (s *Service) vend(ctx context.Context, scope credential.Scope) (credential.
 		return credential.Temporary{}, err
 	}
 	key := cacheKey{scope, sealed.CredentialID, string(sealed.Sealed)}
-	if known, ok := s.Cache.get(key); ok {
+	if known, _ := s.Cache.Get(key); time.Until(known.Expires) >= leastRemaining {
 		return known, nil
 	}
 	secret, err := s.Keyring.Unseal(sealed)
@@ -217,7 +221,7 @@ func (s *Service) vend(ctx context.Context, scope credential.Scope) (credential.
 	}
 	fresh, err := stores.Vend(ctx, secret, scope)
 	if err == nil {
-		s.Cache.put(key, fresh)
+		s.Cache.Add(key, fresh)
 	}
 	return fresh, err
 }
@@ -230,4 +234,18 @@ func (s *Service) HandOut(table metastore.Table) {
 	if err := s.Home.Meta.NoteHandout(table.Location.Location); err != nil {
 		slog.Warn("a conversion may close a location that a client is about to read", "error", err)
 	}
+}
+
+// Cache saves a call to a token service for each time that a client opens a table.
+type Cache = lru.Cache[cacheKey, credential.Temporary]
+
+type cacheKey struct {
+	scope                credential.Scope
+	credentialID, sealed string
+}
+
+// NewCache returns an empty cache.
+func NewCache() *Cache {
+	cache, _ := lru.New[cacheKey, credential.Temporary](10_000) // Only a size below 1 is refused.
+	return cache
 }

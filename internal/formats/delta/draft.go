@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/ratify"
 	"tarn/internal/ground/storage"
 )
@@ -154,12 +154,7 @@ func (d Drafted) ReadSteps(ctx context.Context) (steps [][]Action, err error) {
 // all. The changed tables must have one catalog. It fails with fault.ErrConflict if the rows of
 // a table that was read have changed. The id keeps it from committing twice.
 func CommitDrafts(ctx context.Context, id string, drafts []Drafted) error {
-	proposals, failures := make([]*proposal, len(drafts)), make([]error, len(drafts))
-	var reading sync.WaitGroup
-	for i, drafted := range drafts {
-		reading.Go(func() { proposals[i], failures[i] = drafted.propose(ctx, id) })
-	}
-	reading.Wait()
+	proposals, failures := parallel.Try(len(drafts), drafts, func(d Drafted) (*proposal, error) { return d.propose(ctx, id) })
 	if err := cmp.Or(failures...); err != nil {
 		return err
 	}

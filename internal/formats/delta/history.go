@@ -10,6 +10,7 @@ import (
 
 	"github.com/goccy/go-json"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/redact"
 	"tarn/internal/ground/storage"
 )
@@ -193,9 +194,7 @@ func (r *Reader) commitInfo(ctx context.Context, commit LogFile) (CommitInfo, er
 		info = *action.CommitInfo
 		return errStop
 	})
-	if errors.Is(err, errStop) {
-		err = nil
-	}
+	err = fault.Ignore(err, errStop)
 	return info, err
 }
 

@@ -19,6 +19,7 @@ type Log struct {
 	asPublished bool
 	forWriting  bool
 	draft       *Draft
+	trail       *Trail
 	witness     Witness
 }
 

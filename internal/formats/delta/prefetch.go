@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"tarn/internal/ground/parallel"
 )
 
 const (
@@ -39,20 +39,15 @@ func (p *prefetched) fetch(spans []span) error {
 			merged = append(merged, s)
 		}
 	}
-	p.spans, p.pieces = nil, make([][]byte, len(merged))
-	var group errgroup.Group
-	group.SetLimit(readAhead)
-	for i, s := range merged {
-		group.Go(func() error {
-			p.pieces[i] = make([]byte, s.end-s.start)
-			_, err := io.ReadFull(io.NewSectionReader(p.file, s.start, s.end-s.start), p.pieces[i])
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	pieces, failures := parallel.Try(readAhead, merged, func(s span) ([]byte, error) {
+		piece := make([]byte, s.end-s.start)
+		_, err := io.ReadFull(io.NewSectionReader(p.file, s.start, s.end-s.start), piece)
+		return piece, err
+	})
+	if err := cmp.Or(failures...); err != nil {
 		return err
 	}
-	p.spans = merged
+	p.spans, p.pieces = merged, pieces
 	return nil
 }
 

@@ -32,7 +32,7 @@ type Snapshot struct {
 
 // Latest returns the newest version, fenced or not: see State.Redirect.
 func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
-	s, err := l.trailing(ctx, l.latest)
+	s, err := l.latestAlongTrail(ctx)
 	if err != nil || l.catalog == nil || l.draft != nil || s.Protocol.Has(CatalogManaged) == (s.Ratified() != nil) {
 		return s, err
 	}

@@ -17,31 +17,31 @@ const (
 	trailLifetime = 10 * time.Second
 )
 
-// trail is the snapshot that a writer last loaded, when its log was listed, and how many
-// commits it has gained since.
-type trail struct {
+// Trail lets one goroutine that commits again and again read only the commits that are new
+// to it. The zero value is ready for use.
+type Trail struct {
+	// last was loaded from a listing at the time listed, and has gained so many commits since.
 	last     *Snapshot
 	listed   time.Time
 	followed int
 }
 
-type trailKey struct{}
-
-// Trailing returns a context for one goroutine that commits again and again. In it,
-// Latest reads only the commits that are new to it, and does not list the log.
-func Trailing(ctx context.Context) context.Context {
-	return context.WithValue(ctx, trailKey{}, &trail{})
+// Along returns l with a Latest that goes on from a trail, and seldom lists the log.
+func (l *Log) Along(trail *Trail) *Log {
+	trailing := *l
+	trailing.trail = trail
+	return &trailing
 }
 
-// trailing returns the latest version by the context's trail, or else by load.
-func (l *Log) trailing(ctx context.Context, load func(context.Context) (*Snapshot, error)) (s *Snapshot, err error) {
-	t, ok := ctx.Value(trailKey{}).(*trail)
-	if !ok || l.draft != nil {
-		return load(ctx)
+// latestAlongTrail returns the latest version by the log's trail, if it has one that leads there.
+func (l *Log) latestAlongTrail(ctx context.Context) (s *Snapshot, err error) {
+	t := l.trail
+	if t == nil || l.draft != nil {
+		return l.latest(ctx)
 	}
 	if s = t.follow(ctx, l); s == nil {
 		t.listed, t.followed = l.now(), 0
-		s, err = load(ctx)
+		s, err = l.latest(ctx)
 	}
 	t.last = s
 	return s, err
@@ -49,7 +49,7 @@ func (l *Log) trailing(ctx context.Context, load func(context.Context) (*Snapsho
 
 // leadsInto reports whether a log still has the trail's last commit. Then it has not been
 // replaced, nor cleaned up as far as the next.
-func (t *trail) leadsInto(ctx context.Context, l *Log) bool {
+func (t *Trail) leadsInto(ctx context.Context, l *Log) bool {
 	if t.last == nil || t.last.Log.root != l.root || t.last.Protocol.Has(CatalogManaged) || t.last.Ratified() != nil || l.now().Sub(t.listed) > trailLifetime {
 		return false
 	}
@@ -63,7 +63,7 @@ func (t *trail) leadsInto(ctx context.Context, l *Log) bool {
 }
 
 // follow returns nil unless all that is new is commits which leave the definition alone.
-func (t *trail) follow(ctx context.Context, l *Log) *Snapshot {
+func (t *Trail) follow(ctx context.Context, l *Log) *Snapshot {
 	if !t.leadsInto(ctx, l) {
 		return nil
 	}

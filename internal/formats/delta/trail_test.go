@@ -28,8 +28,8 @@ func (s *listCounter) List(ctx context.Context, dir storage.Location, opts stora
 func TestATrailSeesWhatAFreshLoadDoes(t *testing.T) {
 	root, err := storage.Parse(t.TempDir())
 	require.NoError(t, err)
-	store, ctx, now := &listCounter{}, delta.Trailing(t.Context()), time.Now()
-	trailed, plain := delta.NewLog(store, root, func() time.Time { return now }), delta.NewLog(local.Store{}, root, time.Now)
+	store, ctx, now := &listCounter{}, t.Context(), time.Now()
+	trailed, plain := delta.NewLog(store, root, func() time.Time { return now }).Along(&delta.Trail{}), delta.NewLog(local.Store{}, root, time.Now)
 	metadata := delta.Metadata{ID: "t", SchemaString: `{"type":"struct","fields":[]}`, Configuration: map[string]string{delta.CheckpointIntervalProperty: "4"}}
 	files := func(s *delta.Snapshot) (paths []string) {
 		for add, err := range s.Files(t.Context(), delta.Paths) {

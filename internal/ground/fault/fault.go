@@ -68,3 +68,11 @@ func Format(err error) string {
 	class := ClassOf(err)
 	return fmt.Sprintf("[%s] %s. SQLSTATE: %s", class.Name, strings.TrimRight(err.Error(), ". \n"), class.State)
 }
+
+// Ignore returns err, unless it is the expected one.
+func Ignore(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}

@@ -22,6 +22,7 @@ import (
 
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 )
 
 const (
@@ -187,10 +188,7 @@ func (q *Queue) Enqueue(ctx context.Context, group Group, jobs []Job) ([]int64, 
 			return nil, err
 		}
 	}
-	ordered := make([]int64, len(jobs))
-	for i, job := range jobs {
-		ordered[i] = ids[identity{job.Type, job.Key}]
-	}
+	ordered := slice.Map(jobs, func(job Job) int64 { return ids[identity{job.Type, job.Key}] })
 	return ordered, nil
 }
 

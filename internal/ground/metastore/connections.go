@@ -56,15 +56,9 @@ func (tx *Tx) Connections() ([]Connection, error) {
 
 // SaveConnection creates or changes a connection.
 func (tx *Tx) SaveConnection(c Connection) error {
-	tx.noteSaved(ConnectionObject, c.ID)
-	if err := c.normalize(); err != nil {
+	taken := ErrConnectionExists.New("the connection %s already exists; choose another name, or change it with ALTER CONNECTION", fold(c.Name))
+	if err := tx.noteNamed(ConnectionObject, "connections", &c.Securable, taken); err != nil {
 		return err
-	}
-	switch _, taken, err := first[string](tx, `SELECT id FROM connections WHERE name = ? AND id <> ?`, c.Name, c.ID); {
-	case err != nil:
-		return err
-	case taken:
-		return ErrConnectionExists.New("the connection %s already exists; choose another name, or change it with ALTER CONNECTION", c.Name)
 	}
 	return tx.execNamed(`INSERT INTO connections (`+securableColumns+`, connection_type, options, credential_id, sealed)
 		VALUES (`+securableValues+`, :connection_type, :options, :credential_id, '') `+securableUpdate+`, options = :options, credential_id = :credential_id`, c)
@@ -85,12 +79,7 @@ func (tx *Tx) ConnectionSecret(c Connection) (SealedSecret, error) {
 }
 
 // DeleteConnection forgets a connection.
-func (tx *Tx) DeleteConnection(id string) error {
-	if err := tx.forget(id); err != nil {
-		return err
-	}
-	return tx.exec(`DELETE FROM connections WHERE id = ?`, id)
-}
+func (tx *Tx) DeleteConnection(id string) error { return tx.deleteSecurable("connections", id) }
 
 // Federation is what makes a catalog or schema a mirror of another metastore's.
 type Federation struct {

@@ -53,15 +53,9 @@ func (tx *Tx) StorageCredentials() ([]StorageCredential, error) {
 // SaveStorageCredential creates or changes a storage credential. A new one needs
 // its secret too.
 func (tx *Tx) SaveStorageCredential(c StorageCredential) error {
-	tx.noteSaved(CredentialObject, c.ID)
-	if err := c.normalize(); err != nil {
+	taken := ErrCredentialExists.New("the storage credential %s already exists; choose another name, or change it with ALTER STORAGE CREDENTIAL", fold(c.Name))
+	if err := tx.noteNamed(CredentialObject, "storage_credentials", &c.Securable, taken); err != nil {
 		return err
-	}
-	switch _, taken, err := first[string](tx, `SELECT id FROM storage_credentials WHERE name = ? AND id <> ?`, c.Name, c.ID); {
-	case err != nil:
-		return err
-	case taken:
-		return ErrCredentialExists.New("the storage credential %s already exists; choose another name, or change it with ALTER STORAGE CREDENTIAL", c.Name)
 	}
 	return tx.execNamed(`INSERT INTO storage_credentials (`+securableColumns+`, public, sealed)
 		VALUES (`+securableValues+`, :public, '') `+securableUpdate+`, public = :public`, c)
@@ -70,10 +64,7 @@ func (tx *Tx) SaveStorageCredential(c StorageCredential) error {
 // DeleteStorageCredential forgets a storage credential. The locations that used it
 // do not pass to the server's own.
 func (tx *Tx) DeleteStorageCredential(id string) error {
-	if err := tx.forget(id); err != nil {
-		return err
-	}
-	return tx.exec(`DELETE FROM storage_credentials WHERE id = ?`, id)
+	return tx.deleteSecurable("storage_credentials", id)
 }
 
 // SealedSecret is the encrypted secret of a storage credential.

@@ -84,20 +84,13 @@ func (tx *Tx) SaveFunction(f Function) error {
 	if err := f.normalize(); err != nil {
 		return err
 	}
-	switch _, taken, err := first[string](tx, `SELECT id FROM functions WHERE schema_id = ? AND name = ? AND id <> ?`, f.SchemaID, f.Name, f.ID); {
-	case err != nil:
+	taken := ErrFunctionExists.New("the function %s already exists; choose another name, or add OR REPLACE", f.FullName())
+	if err := tx.refuseIfAny(taken, `SELECT id FROM functions WHERE schema_id = ? AND name = ? AND id <> ?`, f.SchemaID, f.Name, f.ID); err != nil {
 		return err
-	case taken:
-		return ErrFunctionExists.New("the function %s already exists; choose another name, or add OR REPLACE", f.FullName())
 	}
 	return tx.execNamed(`INSERT INTO functions (`+securableColumns+`, schema_id, routine)
 		VALUES (`+securableValues+`, :schema_id, :routine) `+securableUpdate+`, routine = :routine`, f)
 }
 
 // DeleteFunction forgets a function.
-func (tx *Tx) DeleteFunction(id string) error {
-	if err := tx.forget(id); err != nil {
-		return err
-	}
-	return tx.exec(`DELETE FROM functions WHERE id = ?`, id)
-}
+func (tx *Tx) DeleteFunction(id string) error { return tx.deleteSecurable("functions", id) }

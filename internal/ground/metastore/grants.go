@@ -1,11 +1,5 @@
 package metastore
 
-import (
-	"strings"
-
-	"github.com/google/uuid"
-)
-
 // Object is what privilege checks need to know of a securable.
 type Object struct {
 	Kind Kind
@@ -67,47 +61,4 @@ func (tx *Tx) AddGrant(g Grant) error {
 func (tx *Tx) DeleteGrant(g Grant) error {
 	tx.noteAttached(g.SecurableID)
 	return tx.execNamed(`DELETE FROM grants WHERE securable_id = :securable_id AND principal = :principal AND privilege = :privilege`, g)
-}
-
-// TablePage picks some of a schema's active tables.
-type TablePage struct {
-	// After is the name that the page follows, and Limit its size, or 0 for all.
-	After string
-	Limit int
-	// Name, if set, keeps only the table that has it.
-	Name string
-	// Roles, if any, keep only the tables that one of them owns or has a grant on.
-	Roles []string
-}
-
-// TablePage lists some of the active tables and views of a schema by name.
-func (tx *Tx) TablePage(schemaID string, page TablePage) ([]Table, error) {
-	query, args := selectTables+`WHERE t.schema_id = ? AND t.state = 'active' AND t.name > ?`, []any{schemaID, page.After}
-	if page.Name != "" {
-		query, args = query+` AND t.name = ?`, append(args, page.Name)
-	}
-	if len(page.Roles) > 0 {
-		roles := `(?` + strings.Repeat(", ?", len(page.Roles)-1) + `)`
-		query += ` AND (t.owner IN ` + roles + ` OR EXISTS (SELECT 1 FROM grants WHERE securable_id = t.id AND principal IN ` + roles + `))`
-		for i := range 2 * len(page.Roles) {
-			args = append(args, page.Roles[i%len(page.Roles)])
-		}
-	}
-	query += ` ORDER BY t.name`
-	if page.Limit > 0 {
-		query, args = query+` LIMIT ?`, append(args, page.Limit)
-	}
-	return all[Table](tx, query, args...)
-}
-
-// MetastoreID returns the id of this metastore, or "" until NameMetastore has run.
-func (tx *Tx) MetastoreID() (string, error) {
-	ids, err := allCached[string](tx, `SELECT id FROM metastore`)
-	return strings.Join(ids, ""), err
-}
-
-// NameMetastore gives the metastore an id, unless it has one.
-func (tx *Tx) NameMetastore() error {
-	tx.noteChange(Root.ID)
-	return tx.exec(`INSERT INTO metastore SELECT ? WHERE NOT EXISTS (SELECT 1 FROM metastore)`, uuid.NewString())
 }

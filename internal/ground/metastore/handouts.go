@@ -3,13 +3,13 @@ package metastore
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
 	"io"
 	"os"
 	"sync"
 	"time"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -83,8 +83,6 @@ func (s *Store) LastHandout(at storage.Location) (last Millis, err error) {
 	if err == nil {
 		_, err = file.ReadAt(slot[:], offset)
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
+	err = fault.Ignore(err, io.EOF)
 	return Millis(binary.BigEndian.Uint64(slot[:])), err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/google/uuid"
@@ -199,4 +200,16 @@ func (tx *Tx) managedTablesByRoot() (map[storage.Location][]RecordedObject, erro
 		tables[root] = append(tables[root], RecordedObject{ObjectKey: ObjectKey{TableObject, claim.OwnerID}})
 	}
 	return tables, errors.Join(homeErr, err)
+}
+
+// MetastoreID returns the id of this metastore, or "" until NameMetastore has run.
+func (tx *Tx) MetastoreID() (string, error) {
+	ids, err := allCached[string](tx, `SELECT id FROM metastore`)
+	return strings.Join(ids, ""), err
+}
+
+// NameMetastore gives the metastore an id, unless it has one.
+func (tx *Tx) NameMetastore() error {
+	tx.noteChange(Root.ID)
+	return tx.exec(`INSERT INTO metastore SELECT ? WHERE NOT EXISTS (SELECT 1 FROM metastore)`, uuid.NewString())
 }

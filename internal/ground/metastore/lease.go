@@ -110,9 +110,7 @@ func (s *Store) tryFileLock(name string) (*flock.Flock, error) {
 		if openedErr == nil && err == nil && os.SameFile(opened, named) {
 			return lock, nil
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
+		err = fault.Ignore(err, fs.ErrNotExist)
 		if err := errors.Join(openedErr, err, lock.Unlock()); err != nil {
 			return nil, err
 		}

@@ -49,15 +49,9 @@ func (tx *Tx) ExternalLocations() ([]ExternalLocation, error) {
 
 // SaveExternalLocation creates or changes an external location, and claims it.
 func (tx *Tx) SaveExternalLocation(l ExternalLocation) error {
-	tx.noteSaved(LocationObject, l.ID)
-	if err := l.normalize(); err != nil {
+	taken := ErrLocationExists.New("the external location %s already exists; choose another name, or add IF NOT EXISTS", fold(l.Name))
+	if err := tx.noteNamed(LocationObject, "external_locations", &l.Securable, taken); err != nil {
 		return err
-	}
-	switch _, taken, err := first[string](tx, `SELECT id FROM external_locations WHERE name = ? AND id <> ?`, l.Name, l.ID); {
-	case err != nil:
-		return err
-	case taken:
-		return ErrLocationExists.New("the external location %s already exists; choose another name, or add IF NOT EXISTS", l.Name)
 	}
 	if err := tx.claimOnly(l.ID, ExternalLocationClaim, l.Location.Location); err != nil {
 		return err
@@ -68,8 +62,5 @@ func (tx *Tx) SaveExternalLocation(l ExternalLocation) error {
 
 // DeleteExternalLocation forgets an external location.
 func (tx *Tx) DeleteExternalLocation(id string) error {
-	if err := tx.forget(id); err != nil {
-		return err
-	}
-	return tx.exec(`DELETE FROM external_locations WHERE id = ?`, id)
+	return tx.deleteSecurable("external_locations", id)
 }

@@ -17,16 +17,12 @@ type Receipt struct {
 }
 
 // Receipts returns those of some keys that have one.
-func (s *Store) Receipts(ctx context.Context, keyHashes []string) (found []Receipt, err error) {
+func (s *Store) Receipts(ctx context.Context, keyHashes []string) ([]Receipt, error) {
 	query, args, err := sqlx.In(`SELECT * FROM ingest_receipts WHERE key_hash IN (?)`, keyHashes)
 	if err != nil {
 		return nil, err
 	}
-	err = s.View(ctx, func(tx *Tx) (err error) {
-		found, err = all[Receipt](tx, query, args...)
-		return err
-	})
-	return found, err
+	return Find(ctx, s.View, func(tx *Tx) ([]Receipt, error) { return all[Receipt](tx, query, args...) })
 }
 
 // KeepReceipts stores receipts durably, all or none, and forgets those from before a time.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -101,10 +102,7 @@ func (tx *Tx) Restore(objects []RecordedObject, recordedUntil Millis) ([]Restore
 
 // findChanged returns the objects that differ, each after those that it refers to.
 func (tx *Tx) findChanged(objects []RecordedObject) ([]*restoring, error) {
-	keys := make([]ObjectKey, len(objects))
-	for i, o := range objects {
-		keys[i] = o.ObjectKey
-	}
+	keys := slice.Map(objects, func(o RecordedObject) ObjectKey { return o.ObjectKey })
 	present, err := tx.Export(keys)
 	if err != nil {
 		return nil, err

@@ -25,11 +25,8 @@ type clause struct {
 }
 
 func list(values []string) clause {
-	args := make([]any, len(values))
-	for i, value := range values {
-		args[i] = value
-	}
-	return clause{`(?` + strings.Repeat(`, ?`, len(values)-1) + `)`, args}
+	text, args := inList(values)
+	return clause{text, args}
 }
 
 func (s Scope) holds(privileges string) clause {
@@ -162,4 +159,32 @@ func (tx *Tx) Releases(s Scope) ([]Release, error) {
 func (tx *Tx) AllDroppedTables(text string) ([]Table, error) {
 	return all[Table](tx, selectTables+`WHERE t.state <> 'active' AND t.state = 'dropped' AND t.purge_at > ?
 		AND t.name LIKE ? ESCAPE '!' ORDER BY t.dropped_at DESC`, tx.Now(), containing(text))
+}
+
+// TablePage picks some of a schema's active tables.
+type TablePage struct {
+	// After is the name that the page follows, and Limit its size, or 0 for all.
+	After string
+	Limit int
+	// Name, if set, keeps only the table that has it.
+	Name string
+	// Roles, if any, keep only the tables that one of them owns or has a grant on.
+	Roles []string
+}
+
+// TablePage lists some of the active tables and views of a schema by name.
+func (tx *Tx) TablePage(schemaID string, page TablePage) ([]Table, error) {
+	query, args := selectTables+`WHERE t.schema_id = ? AND t.state = 'active' AND t.name > ?`, []any{schemaID, page.After}
+	if page.Name != "" {
+		query, args = query+` AND t.name = ?`, append(args, page.Name)
+	}
+	if len(page.Roles) > 0 {
+		held := Scope{Roles: page.Roles}.holds("")
+		query, args = query+` AND `+held.text, append(args, held.args...)
+	}
+	query += ` ORDER BY t.name`
+	if page.Limit > 0 {
+		query, args = query+` LIMIT ?`, append(args, page.Limit)
+	}
+	return all[Table](tx, query, args...)
 }

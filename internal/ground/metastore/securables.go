@@ -91,3 +91,30 @@ func (tx *Tx) forget(id string) error {
 	}
 	return tx.releaseAll(id)
 }
+
+// deleteSecurable deletes an object from its SQL table, with all that is attached to it.
+func (tx *Tx) deleteSecurable(table, id string) error {
+	if err := tx.forget(id); err != nil {
+		return err
+	}
+	return tx.exec(`DELETE FROM `+table+` WHERE id = ?`, id)
+}
+
+// noteNamed prepares to save an object whose name is unique in its SQL table. It returns
+// taken if another has that name.
+func (tx *Tx) noteNamed(kind ObjectKind, table string, s *Securable, taken error) error {
+	if err := s.normalize(); err != nil {
+		return err
+	}
+	tx.noteSaved(kind, s.ID)
+	return tx.refuseIfAny(taken, `SELECT id FROM `+table+` WHERE name = ? AND id <> ?`, s.Name, s.ID)
+}
+
+// refuseIfAny returns refusal if a query finds an id.
+func (tx *Tx) refuseIfAny(refusal error, query string, args ...any) error {
+	_, found, err := first[string](tx, query, args...)
+	if found {
+		return refusal
+	}
+	return err
+}

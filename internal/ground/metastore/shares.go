@@ -2,6 +2,7 @@ package metastore
 
 import (
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 )
 
 // Failures to find or create a share, or a table in one.
@@ -34,10 +35,7 @@ func sharingObjectTable(kind Kind) (table string, notFound, exists fault.Class) 
 func (tx *Tx) sharingObjects(kind Kind, condition string, args ...string) ([]SharingObject, error) {
 	table, _, _ := sharingObjectTable(kind)
 	rows, err := allCached[Securable](tx, `SELECT * FROM `+table+` `+condition+` ORDER BY name`, args...)
-	sharingObjects := make([]SharingObject, len(rows))
-	for i, row := range rows {
-		sharingObjects[i] = SharingObject{row, kind}
-	}
+	sharingObjects := slice.Map(rows, func(row Securable) SharingObject { return SharingObject{row, kind} })
 	return sharingObjects, err
 }
 
@@ -58,30 +56,22 @@ func (tx *Tx) SharingObject(kind Kind, name string) (SharingObject, error) {
 
 // SaveSharingObject creates or changes a share or a recipient.
 func (tx *Tx) SaveSharingObject(p SharingObject) error {
-	if err := p.normalize(); err != nil {
-		return err
-	}
 	table, _, exists := sharingObjectTable(p.Kind)
-	switch namesakes, err := tx.sharingObjects(p.Kind, `WHERE name = ? AND id <> ?`, p.Name, p.ID); {
-	case err != nil:
+	kind := fold(string(p.Kind))
+	taken := exists.New("the %s %s already exists; choose another name, or add IF NOT EXISTS", kind, fold(p.Name))
+	if err := tx.noteNamed(ObjectKind(kind), table, &p.Securable, taken); err != nil {
 		return err
-	case len(namesakes) > 0:
-		return exists.New("%s already exists; choose another name, or add IF NOT EXISTS", p.Object())
 	}
-	tx.noteSaved(ObjectKind(fold(string(p.Kind))), p.ID)
 	return tx.execNamed(`INSERT INTO `+table+` (`+securableColumns+`) VALUES (`+securableValues+`) `+securableUpdate, p.Securable)
 }
 
 // DeleteSharingObject forgets a share or a recipient, with all that hangs on it.
 func (tx *Tx) DeleteSharingObject(p SharingObject) error {
-	if err := tx.forget(p.ID); err != nil {
-		return err
-	}
 	if err := tx.noteChanges(`SELECT table_id FROM shared_tables WHERE share_id = ? UNION SELECT recipient_id FROM share_grants WHERE share_id = ?`, p.ID, p.ID); err != nil {
 		return err
 	}
 	table, _, _ := sharingObjectTable(p.Kind)
-	return tx.exec(`DELETE FROM `+table+` WHERE id = ?`, p.ID)
+	return tx.deleteSecurable(table, p.ID)
 }
 
 // SharesOf lists the shares that hold a table, by name.
@@ -119,11 +109,9 @@ func (tx *Tx) SaveSharedTable(t SharedTable) error {
 		}
 		*name = named.Name
 	}
-	switch _, taken, err := first[string](tx, `SELECT table_id FROM shared_tables WHERE share_id = ? AND schema_name = ? AND name = ? AND table_id <> ?`, t.ShareID, t.Schema, t.Name, t.TableID); {
-	case err != nil:
+	taken := ErrSharedTableExists.New("the share has another table named %s; choose a name with AS, or REMOVE TABLE that one", t.Alias())
+	if err := tx.refuseIfAny(taken, `SELECT table_id FROM shared_tables WHERE share_id = ? AND schema_name = ? AND name = ? AND table_id <> ?`, t.ShareID, t.Schema, t.Name, t.TableID); err != nil {
 		return err
-	case taken:
-		return ErrSharedTableExists.New("the share has another table named %s; choose a name with AS, or REMOVE TABLE that one", t.Alias())
 	}
 	tx.noteChange(t.TableID)
 	return tx.execNamed(`INSERT INTO shared_tables VALUES (:share_id, :table_id, :schema_name, :name, :comment, :with_history, :added_at, :added_by)

@@ -40,8 +40,6 @@ type Store struct {
 	// writing queues this process's writers, which SQLite would have poll.
 	writing  chan struct{}
 	handouts handouts
-	// group is the transaction that is open, if any. Whoever has the turn to write may use it.
-	group *group
 	// allowances has one for each batch that this process has copied for at a limited rate.
 	allowances sync.Map
 
@@ -124,6 +122,15 @@ func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
 	return s.transact(ctx, &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}, func(*sqlx.Tx) error { return nil }, read)
 }
 
+// Find returns what find makes of a transaction of view, which is a store's View or its like.
+func Find[T any](ctx context.Context, view func(context.Context, func(*Tx) error) error, find func(*Tx) (T, error)) (found T, err error) {
+	err = view(ctx, func(tx *Tx) error {
+		found, err = find(tx)
+		return err
+	})
+	return found, err
+}
+
 // Update runs write while no other Update runs, in any process. Its changes are
 // durable if it returns nil, and undone otherwise, unless the connection broke at the
 // commit. Keep storage calls out of it.
@@ -159,14 +166,17 @@ func (s *Store) write(ctx context.Context, count int, write func(*Tx) error) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	defer func() { <-s.writing }()
 	if count > 0 {
 		defer s.queryCache.Store(nil)
 	}
-	if !s.Shared() {
-		return s.writeInGroup(ctx, count, write)
+	if s.Shared() {
+		return s.writeShared(ctx, count, write)
 	}
-	defer func() { <-s.writing }()
-	return s.writeShared(ctx, count, write)
+	// A transaction that its context ends is undone in the background, and would hold up the next.
+	steady := context.WithoutCancel(ctx)
+	lock := func(tx *sqlx.Tx) error { return s.lockWrites(steady, tx, count) }
+	return s.transact(steady, nil, lock, func(tx *Tx) error { return cmp.Or(write(tx), ctx.Err()) })
 }
 
 // lockWrites waits for other writers. The same statement checks the token of the

@@ -224,11 +224,20 @@ func (tx *Tx) MoveTable(id string, to TableType, at storage.Location) error {
 
 // DeleteTable forgets a table for good, with its tags and all its claims.
 func (tx *Tx) DeleteTable(t Table) error {
-	if err := tx.forget(t.ID); err != nil {
-		return err
-	}
-	if err := tx.exec(`DELETE FROM tables WHERE id = ?`, t.ID); err != nil {
+	if err := tx.deleteSecurable("tables", t.ID); err != nil {
 		return err
 	}
 	return tx.deleteIfUnused(t.SchemaID)
+}
+
+const selectDeltaTables = selectTables + `WHERE t.format = ? AND t.state IN ('active', 'dropped')`
+
+// DeltaTables lists the Delta tables that exist or can be undropped.
+func (tx *Tx) DeltaTables() ([]Table, error) {
+	return all[Table](tx, selectDeltaTables+` ORDER BY t.id`, Delta)
+}
+
+// RegisteredClones lists those that borrowed files when they were registered.
+func (tx *Tx) RegisteredClones() ([]Table, error) {
+	return all[Table](tx, selectDeltaTables+` AND t.definition LIKE ?`, Delta, `%"lenders":%`)
 }

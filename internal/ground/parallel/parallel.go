@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -16,13 +17,15 @@ const Default = 16
 // context of the calls under way, and no more are started.
 func For(ctx context.Context, limit, count int, do func(ctx context.Context, i int) error) error {
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(limit)
-	for i := 0; i < count && running.Err() == nil; i++ {
-		group.Go(func() error {
-			if err := running.Err(); err != nil {
-				return err // It has waited for its turn behind the failure.
+	var next atomic.Int64
+	for range min(limit, count) {
+		group.Go(func() (err error) {
+			for i := int(next.Add(1)) - 1; i < count && err == nil; i = int(next.Add(1)) - 1 {
+				if err = running.Err(); err == nil {
+					err = do(running, i)
+				}
 			}
-			return do(running, i)
+			return err
 		})
 	}
 	return cmp.Or(group.Wait(), ctx.Err())
@@ -38,16 +41,32 @@ func Update[T any](ctx context.Context, items []T, update func(*T) error) error 
 	return For(ctx, Default, len(items), func(_ context.Context, i int) error { return update(&items[i]) })
 }
 
-// All calls do for every item, whatever becomes of the others, and joins their failures.
+// Map is Each for calls that have results. After a failure, some of those are missing.
+func Map[T, Result any](ctx context.Context, limit int, items []T, do func(context.Context, T) (Result, error)) ([]Result, error) {
+	results := make([]Result, len(items))
+	return results, For(ctx, limit, len(items), func(ctx context.Context, i int) (err error) {
+		results[i], err = do(ctx, items[i])
+		return err
+	})
+}
+
+// Do is Each for different tasks, all at once.
+func Do(ctx context.Context, tasks ...func(context.Context) error) error {
+	return For(ctx, len(tasks), len(tasks), func(ctx context.Context, i int) error { return tasks[i](ctx) })
+}
+
+// Try calls do for every item, whatever becomes of the others, and returns how each call ended.
+func Try[T, Result any](limit int, items []T, do func(T) (Result, error)) ([]Result, []error) {
+	results, failures := make([]Result, len(items)), make([]error, len(items))
+	_ = For(context.Background(), limit, len(items), func(_ context.Context, i int) error {
+		results[i], failures[i] = do(items[i])
+		return nil
+	})
+	return results, failures
+}
+
+// All is Try, at the default limit, for calls without results. It joins their failures.
 func All[T any](items []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(Default)
-	failures := make([]error, len(items))
-	for i, item := range items {
-		group.Go(func() error {
-			failures[i] = do(item)
-			return nil
-		})
-	}
-	return errors.Join(group.Wait(), errors.Join(failures...))
+	_, failures := Try(Default, items, func(item T) (struct{}, error) { return struct{}{}, do(item) })
+	return errors.Join(failures...)
 }

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"sync"
+
+	"tarn/internal/ground/slice"
 )
 
 // Read returns the whole of a small object.
@@ -49,10 +52,7 @@ func PutFrom(ctx context.Context, store Store, at Location, write func(io.Writer
 
 // DeleteObjects removes objects that were listed.
 func DeleteObjects(ctx context.Context, store Store, objects []Object) error {
-	locations := make([]Location, len(objects))
-	for i, object := range objects {
-		locations[i] = object.Location
-	}
+	locations := slice.Map(objects, func(object Object) Location { return object.Location })
 	return store.Delete(ctx, locations...)
 }
 
@@ -102,4 +102,32 @@ func IsEmpty(ctx context.Context, store Store, dir Location) (bool, error) {
 		return false, err
 	}
 	return true, nil
+}
+
+// tailBytes holds most Parquet footers, and costs little more to fetch than 8 bytes.
+const tailBytes = 64 << 10
+
+// TailReaderAt is ReaderAt for a file with a footer. One request to an object store
+// serves all reads of its end.
+func TailReaderAt(ctx context.Context, store Store, object Object) *io.SectionReader {
+	file := ReaderAt(ctx, store, object)
+	if object.Location.IsLocal() {
+		return file
+	}
+	start := max(object.Size-tailBytes, 0)
+	tail := sync.OnceValues(func() ([]byte, error) {
+		content := make([]byte, object.Size-start)
+		_, err := file.ReadAt(content, start)
+		return content, err
+	})
+	return io.NewSectionReader(readerAt(func(p []byte, offset int64) (int, error) {
+		if offset < start {
+			return file.ReadAt(p, offset)
+		}
+		content, err := tail()
+		if err != nil {
+			return 0, err
+		}
+		return copy(p, content[offset-start:]), nil
+	}), 0, object.Size)
 }

@@ -2,11 +2,12 @@
 package types
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
-	"encoding/json"
+	"tarn/internal/ground/slice"
 )
 
 // Kind is a type without its parameters. Its value is the name used in a log. A
@@ -106,10 +107,7 @@ func (t Type) String() string {
 	case Map:
 		return fmt.Sprintf("map<%s,%s>", t.Key, t.Element)
 	case Struct:
-		fields := make([]string, len(t.Fields))
-		for i, f := range t.Fields {
-			fields[i] = f.Name + ":" + f.Type.String()
-		}
+		fields := slice.Map(t.Fields, func(f Field) string { return f.Name + ":" + f.Type.String() })
 		return "struct<" + strings.Join(fields, ",") + ">"
 	default:
 		return string(t.Kind)

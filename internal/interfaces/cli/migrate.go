@@ -11,6 +11,7 @@ import (
 
 	"tarn/internal/features/migration"
 	"tarn/internal/features/migration/estate"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/storage/stores"
 	"tarn/internal/interfaces/command"
@@ -81,15 +82,12 @@ func (a *app) migrate(cmd *cobra.Command, m *migrationFlags, tables []string) er
 // readAccessLogs reads them here, with this machine's credentials, so a server gets
 // only what they say of the selected tables.
 func (m *migrationFlags) readAccessLogs(ctx context.Context, runner command.Runner) (estate.Access, error) {
-	var logs, tables []storage.Location
-	for _, text := range m.accessLogs {
-		at, err := storage.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		logs = append(logs, at)
+	logs, err := slice.TryMap(m.accessLogs, storage.Parse)
+	if err != nil {
+		return nil, err
 	}
-	err := runner.Run(ctx, &m.Of, command.EachRow(func(values []any) error {
+	var tables []storage.Location
+	err = runner.Run(ctx, &m.Of, command.EachRow(func(values []any) error {
 		at, err := storage.ParseExact(values[0].(string))
 		tables = append(tables, at)
 		return err

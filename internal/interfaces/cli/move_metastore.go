@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/lake"
 	"tarn/internal/sql"
 )
@@ -35,10 +37,7 @@ so take a backup first. docs/cluster.md has the rest.`,
 				Table string `column:"metastore_table"`
 				Rows  int64  `column:"rows"`
 			}
-			rows := make([]row, len(moved))
-			for i, table := range moved {
-				rows[i] = row(table)
-			}
+			rows := slice.Map(moved, func(table metastore.Moved) row { return row(table) })
 			return a.print(sql.Tabulate(rows))
 		},
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql"
@@ -113,7 +113,7 @@ type jsonPrinter struct {
 func newJSONPrinter(columns []types.Field) *jsonPrinter {
 	p := &jsonPrinter{columns: columns}
 	for _, key := range distinctNames(columns) {
-		p.keys = append(p.keys, append(query.AppendJSON(nil, key, types.Of(types.String)), ':'))
+		p.keys = append(p.keys, append(result.AppendJSON(nil, key, types.Of(types.String)), ':'))
 	}
 	return p
 }
@@ -130,13 +130,13 @@ func (p *jsonPrinter) row(to []byte, values []any) []byte {
 		if i > 0 {
 			to = append(to, ',')
 		}
-		to = query.AppendJSON(append(to, p.keys[i]...), value, p.columns[i].Type)
+		to = result.AppendJSON(append(to, p.keys[i]...), value, p.columns[i].Type)
 	}
 	return append(to, '}')
 }
 
-type csvPrinter query.CSV
+type csvPrinter result.CSV
 
-func (p csvPrinter) start(to []byte) []byte             { return query.CSV(p).AppendHeader(to) }
-func (p csvPrinter) row(to []byte, values []any) []byte { return query.CSV(p).AppendRow(to, values) }
+func (p csvPrinter) start(to []byte) []byte             { return result.CSV(p).AppendHeader(to) }
+func (p csvPrinter) row(to []byte, values []any) []byte { return result.CSV(p).AppendRow(to, values) }
 func (csvPrinter) end(to []byte) []byte                 { return to }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -31,7 +31,7 @@ func (*tablePrinter) start(to []byte) []byte { return to }
 func (p *tablePrinter) row(to []byte, values []any) []byte {
 	cells := make([]string, len(values))
 	for i, value := range values {
-		cells[i] = inert(string(query.AppendText(nil, value, p.columns[i].Type)))
+		cells[i] = inert(string(result.AppendText(nil, value, p.columns[i].Type)))
 	}
 	p.count++
 	if p.count <= sampleRows {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tarn/internal/engine/changes"
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
 	"tarn/internal/interfaces/command"
@@ -80,7 +80,7 @@ func (o *streamOutput) Columns(columns []types.Field, changed bool) error {
 		return errColumnsChanged.New("the table's columns have changed, and CSV has one header; run the command again to go on under a new one")
 	}
 	// A stream feeds programs, to which an added apostrophe would be part of the value.
-	csv := query.CSV{Columns: columns, Exact: true}
+	csv := result.CSV{Columns: columns, Exact: true}
 	o.line = csv.AppendRow
 	if changed {
 		o.pending = csv.AppendHeader(o.pending)

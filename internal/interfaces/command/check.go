@@ -6,6 +6,7 @@ import (
 
 	"tarn/internal/features/checker"
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/sql"
 )
@@ -34,10 +35,9 @@ func (c *Check) Run(ctx context.Context, env Env) error {
 	if err != nil {
 		return err
 	}
-	rows := make([]row, len(findings))
-	for i, f := range findings {
-		rows[i] = row{orNull(f.Table), string(f.Kind), orNull(f.Location.String()), f.Detail, f.Repair}
-	}
+	rows := slice.Map(findings, func(f checker.Finding) row {
+		return row{orNull(f.Table), string(f.Kind), orNull(f.Location.String()), f.Detail, f.Repair}
+	})
 	if err := env.Emit(sql.Tabulate(rows)); err != nil || len(rows) == 0 {
 		return err
 	}

@@ -53,10 +53,7 @@ type Conversions struct{}
 // Run implements Command.
 func (*Conversions) Run(ctx context.Context, env Env) error {
 	records, err := env.Caller.Migration.Conversions(ctx)
-	if err != nil {
-		return err
-	}
-	return env.Emit(sql.ListConversions(records...))
+	return env.emitUnless(err, sql.ListConversions(records...))
 }
 
 // CancelConversion stops the conversion of a table.

@@ -6,8 +6,10 @@ import (
 	"io"
 
 	"tarn/internal/core/access"
+	"tarn/internal/core/tables"
 	"tarn/internal/features/optimize"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql"
 )
@@ -35,10 +37,9 @@ func (c *Maintain) Run(ctx context.Context, env Env) error {
 	if err != nil && len(chores) == 0 {
 		return err
 	}
-	rows := make([]row, len(chores))
-	for i, chore := range chores {
-		rows[i] = row{chore.Table.String(), chore.What, chore.Location.String(), chore.Files, chore.Bytes}
-	}
+	rows := slice.Map(chores, func(chore tables.Chore) row {
+		return row{chore.Table.String(), chore.What, chore.Location.String(), chore.Files, chore.Bytes}
+	})
 	return errors.Join(env.Emit(sql.Tabulate(rows)), err)
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"tarn/internal/core/record"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/sql"
 )
@@ -23,11 +25,11 @@ func (c *Recover) Run(ctx context.Context, env Env) error {
 		Name   string `column:"name"`
 		Action string `column:"action"`
 	}
-	locations, err := parseLocations(c.Locations)
+	locations, err := slice.TryMap(c.Locations, storage.Parse)
 	if err != nil {
 		return err
 	}
-	without, err := parseLocations(c.Without)
+	without, err := slice.TryMap(c.Without, storage.Parse)
 	if err != nil {
 		return err
 	}
@@ -35,21 +37,6 @@ func (c *Recover) Run(ctx context.Context, env Env) error {
 	if err != nil && len(steps) == 0 {
 		return err
 	}
-	rows := make([]row, len(steps))
-	for i, step := range steps {
-		rows[i] = row(step)
-	}
+	rows := slice.Map(steps, func(step record.Step) row { return row(step) })
 	return errors.Join(env.Emit(sql.Tabulate(rows)), err)
-}
-
-func parseLocations(texts []string) ([]storage.Location, error) {
-	locations := make([]storage.Location, len(texts))
-	for i, text := range texts {
-		at, err := storage.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		locations[i] = at
-	}
-	return locations, nil
 }

@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql"
 	"tarn/internal/sql/syntax"
 )
@@ -32,9 +33,6 @@ func (c *Complete) Run(ctx context.Context, env Env) error {
 		Completion string `column:"completion"`
 	}
 	word, completions := env.Session.Complete(ctx, c.Before, c.After)
-	rows := make([]row, len(completions))
-	for i, completion := range completions {
-		rows[i] = row{word, completion}
-	}
+	rows := slice.Map(completions, func(completion string) row { return row{word, completion} })
 	return env.Emit(sql.Tabulate(rows))
 }

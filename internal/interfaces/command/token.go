@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"tarn/internal/core/access"
+	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql"
 )
 
@@ -40,10 +42,9 @@ func (*Tokens) Run(ctx context.Context, env Env) error {
 		CreatedBy string    `column:"created_by"`
 		ExpiresAt time.Time `column:"expires_at"`
 	}
-	rows := make([]row, len(tokens))
-	for i, t := range tokens {
-		rows[i] = row{t.ID, t.Principal, t.Comment, t.CreatedAt.Time(), t.CreatedBy, t.ExpiresAt.Time()}
-	}
+	rows := slice.Map(tokens, func(t metastore.Token) row {
+		return row{t.ID, t.Principal, t.Comment, t.CreatedAt.Time(), t.CreatedBy, t.ExpiresAt.Time()}
+	})
 	return env.Emit(sql.Tabulate(rows))
 }
 

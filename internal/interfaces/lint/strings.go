@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	sitter "github.com/tree-sitter/go-tree-sitter"
+
+	"tarn/internal/ground/slice"
 )
 
 // Past these limits, a string counts as known only when the code runs.
@@ -40,7 +42,7 @@ func (p *program) strings(n *sitter.Node, depth int) []text {
 	case "binary_operator", "infix_expression":
 		switch p.word(field(n, "operator")) {
 		case "%":
-			return each(p.strings(field(n, "left"), depth), func(t text) text { return t.replaced(placeholder(), hole) })
+			return slice.Map(p.strings(field(n, "left"), depth), func(t text) text { return t.replaced(placeholder(), hole) })
 		case "+":
 			return p.concatenation([]*sitter.Node{field(n, "left"), field(n, "right")}, plus, depth)
 		}
@@ -55,7 +57,7 @@ func (p *program) strings(n *sitter.Node, depth int) []text {
 		case c.method == "format" && c.receiver != nil: // its braces mark it as incomplete
 			return p.strings(c.receiver, depth)
 		case c.method == "strip" && c.receiver != nil && len(c.arguments) == 0:
-			return each(p.strings(c.receiver, depth), text.trimmed)
+			return slice.Map(p.strings(c.receiver, depth), text.trimmed)
 		case c.method == "dedent" && len(c.arguments) == 1:
 			return p.strings(c.arguments[0], depth)
 		}
@@ -99,13 +101,6 @@ func joinPath(start, end text) text {
 		return joined(start, end)
 	}
 	return joined(start, spelledAt("/", span{}), end)
-}
-
-func each(values []text, change func(text) text) (changed []text) {
-	for _, value := range values {
-		changed = append(changed, change(value))
-	}
-	return changed
 }
 
 func product(starts, ends []text, join func(start, end text) text) (values []text) {

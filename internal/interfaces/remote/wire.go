@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/features/migration"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
@@ -98,7 +98,7 @@ func (f *Failure) err() error {
 
 var registerValues = sync.OnceFunc(func() {
 	for name, value := range map[string]any{
-		"t": time.Time{}, "d": query.Decimal(""), "v": query.Variant(""), "a": []any{}, "m": []query.Entry{},
+		"t": time.Time{}, "d": result.Decimal(""), "v": result.Variant(""), "a": []any{}, "m": []result.Entry{},
 	} {
 		gob.RegisterName(name, value)
 	}

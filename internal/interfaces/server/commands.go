@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/command"
 	"tarn/internal/interfaces/remote"
 	"tarn/internal/interfaces/server/rest"
@@ -21,7 +22,7 @@ import (
 const lastWords = 5 * time.Second
 
 func (s *Server) commandRoutes() []rest.Route {
-	return rest.Each(command.Names(), func(name string) rest.Route {
+	return slice.Map(command.Names(), func(name string) rest.Route {
 		return rest.Route{Pattern: "POST " + remote.Path + name, Handle: func(c rest.Call) (any, error) {
 			return s.runCommand(c, command.New(name))
 		}}

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/features/migration"
 	"tarn/internal/ground/fault"
 	"tarn/internal/interfaces/remote"
@@ -105,13 +105,13 @@ func sizeOf(value any) (size int) {
 		size = len(v)
 	case []byte:
 		size = len(v)
-	case query.Variant:
+	case result.Variant:
 		size = len(v)
 	case []any:
 		for _, element := range v {
 			size += sizeOf(element)
 		}
-	case []query.Entry:
+	case []result.Entry:
 		for _, entry := range v {
 			size += sizeOf(entry.Key) + sizeOf(entry.Value)
 		}

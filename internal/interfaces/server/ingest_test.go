@@ -17,6 +17,7 @@ import (
 	"tarn/internal/core/tables"
 	"tarn/internal/engine/query"
 	"tarn/internal/features/ingest"
+	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/storage"
 	"tarn/internal/interfaces/server/rest"
@@ -225,7 +226,7 @@ func TestIngestThatIsCancelledAsksForARetry(t *testing.T) {
 		<-opened
 		ingester.Close()
 	}()
-	_, err := ingester.Insert(ingest.Target{Open: func(ctx context.Context, _ func(tables.Table) error) error {
+	_, err := ingester.Insert(ingest.Target{Open: func(ctx context.Context, _ *delta.Trail, _ func(tables.Table) error) error {
 		close(opened)
 		<-ctx.Done()
 		return ctx.Err()

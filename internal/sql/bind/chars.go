@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -64,7 +65,7 @@ func alignChars(op string, left, right Expr) (Expr, Expr, *test) {
 
 // paddedTest holds for the stored values that are one of the given, with any padding.
 func paddedTest(column Expr, values ...Expr) *test {
-	return (&test{op: table.Or, operands: each(values, func(v Expr) *test {
+	return (&test{op: table.Or, operands: slice.Map(values, func(v Expr) *test {
 		least := unpadded(v)
 		beyond := computed(stringType, "($1 || '!')", least)
 		if least.literal {

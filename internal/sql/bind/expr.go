@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -146,7 +147,7 @@ func label(node syntax.Expr) string {
 	return fmt.Sprintf("%T", node)
 }
 
-func (s *scope) bindAll(nodes []syntax.Expr) []Expr { return each(nodes, s.bind) }
+func (s *scope) bindAll(nodes []syntax.Expr) []Expr { return slice.Map(nodes, s.bind) }
 
 func (s *scope) compute(node syntax.Expr) Expr {
 	switch n := node.(type) {
@@ -222,8 +223,8 @@ func boolean(x Expr) Expr {
 }
 
 func logical(op string, terms ...Expr) Expr {
-	terms = each(terms, boolean)
-	all := &test{op: table.And, operands: each(terms, Expr.asTest)}
+	terms = slice.Map(terms, boolean)
+	all := &test{op: table.And, operands: slice.Map(terms, Expr.asTest)}
 	if op == "OR" {
 		all.op = table.Or
 	}
@@ -239,16 +240,16 @@ func isNull(x Expr, not bool) Expr {
 
 func inList(x Expr, list []Expr) Expr {
 	if x.Type.Kind == types.Struct {
-		return logical("OR", each(list, func(item Expr) Expr { return compare(x.pos, "=", x, item) })...)
+		return logical("OR", slice.Map(list, func(item Expr) Expr { return compare(x.pos, "=", x, item) })...)
 	}
 	all, _ := unify(x.pos, "IN", append([]Expr{x}, list...)...)
 	among := columnTest(table.In, all[0], all[1:]...)
 	if all[0].padsTo(all[1:]...) {
-		among, all = paddedTest(all[0], all[1:]...), each(all, unpadded)
+		among, all = paddedTest(all[0], all[1:]...), slice.Map(all, unpadded)
 	} else if !slices.ContainsFunc(all, func(x Expr) bool { return !x.isChar() }) {
-		all = each(all, unpadded)
+		all = slice.Map(all, unpadded)
 	}
-	keys := each(all, sortKey)
+	keys := slice.Map(all, sortKey)
 	return Expr{SQL: "(" + keys[0] + " IN (" + commas(keys[1:]) + "))", Type: booleanType, Nullable: anyNullable(all), test: among}
 }
 
@@ -321,7 +322,7 @@ func member(x Expr, name string, pos syntax.Pos) Expr {
 		i := t.Index(name)
 		if i < 0 {
 			fail(errFieldNotFound, pos, "the struct has no field %s; it has %s", syntax.QuoteName(name),
-				commas(each(t.Fields, func(f types.Field) string { return syntax.QuoteName(f.Name) })))
+				commas(slice.Map(t.Fields, func(f types.Field) string { return syntax.QuoteName(f.Name) })))
 		}
 		return i
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -138,7 +139,7 @@ func (e environment) tableFunction(n *syntax.Call) source {
 	case n.Name != "table_changes":
 		fail(errTableFunction, n.Pos, "there is no table function %s; there are range, table_changes, and generators such as explode", n.Name)
 	}
-	r, err := e.session.Resolver.TableFunction(e.ctx, n.Name, each(s.bindAll(n.Args), e.value), e.namespace)
+	r, err := e.session.Resolver.TableFunction(e.ctx, n.Name, slice.Map(s.bindAll(n.Args), e.value), e.namespace)
 	return e.read(r, err, n.Pos)
 }
 
@@ -177,7 +178,7 @@ func (e environment) join(n *syntax.Join) source {
 	if n.On != nil {
 		on = e.over(slices.Concat(left.columns, right.columns)).condition(n.On, "ON", manyRows)
 	} else if pairs != nil {
-		on = logical("AND", each(pairs, func(p [2]column) Expr { return compare(n.Pos, "=", p[0].Expr, p[1].Expr) })...)
+		on = logical("AND", slice.Map(pairs, func(p [2]column) Expr { return compare(n.Pos, "=", p[0].Expr, p[1].Expr) })...)
 	}
 	// A side whose unmatched rows are kept must be read in full.
 	keepsLeft, keepsRight := n.Kind == "LEFT" || n.Kind == "FULL" || n.Kind == "ANTI", n.Kind == "RIGHT" || n.Kind == "FULL"
@@ -192,7 +193,7 @@ func (e environment) join(n *syntax.Join) source {
 	if n.On == nil && pairs == nil && (n.Kind == "CROSS" || n.Kind == "INNER") {
 		joined.sql = left.sql + " CROSS JOIN " + right.sql
 	}
-	joined.columns = each(pairs, func(p [2]column) column { return mergedColumn(n, p) })
+	joined.columns = slice.Map(pairs, func(p [2]column) column { return mergedColumn(n, p) })
 	joined.columns = append(joined.columns, joinSide(left.columns, pairs, keepsRight)...)
 	if n.Kind != "SEMI" && n.Kind != "ANTI" {
 		joined.columns = append(joined.columns, joinSide(right.columns, pairs, keepsLeft)...)
@@ -248,7 +249,7 @@ func mergedColumn(n *syntax.Join, pair [2]column) column {
 
 // joinSide returns the columns of one side as they are after the join.
 func joinSide(columns []column, pairs [][2]column, padded bool) []column {
-	return each(columns, func(c column) column {
+	return slice.Map(columns, func(c column) column {
 		c.hidden = c.hidden || slices.ContainsFunc(pairs, func(p [2]column) bool { return p[0].id == c.id || p[1].id == c.id })
 		c.Nullable = c.Nullable || padded
 		if padded && c.origin != nil {

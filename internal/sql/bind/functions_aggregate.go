@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -84,7 +85,7 @@ func count(c *call) Expr {
 	c.arity(1, many)
 	sql := c.aggregate("count(" + c.args[0].SQL + ")")
 	if len(c.args) > 1 {
-		sql = c.aggregate("count(row("+commas(sqlOf(c.args))+"))", each(c.args, present)...)
+		sql = c.aggregate("count(row("+commas(sqlOf(c.args))+"))", slice.Map(c.args, present)...)
 	} else if c.args[0].literal && !c.args[0].Nullable && !c.node.Distinct {
 		sql = c.aggregate("count(*)")
 	}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -180,7 +181,7 @@ func sequence(c *call) Expr {
 	series := template("generate_series(CAST($1 AS BIGINT), CAST($2 AS BIGINT), CAST($3 AS BIGINT))")
 	element := longType
 	if isDatetime(t) {
-		element, bounds = localType, each(bounds, func(x Expr) Expr { return cast(x, localType) })
+		element, bounds = localType, slice.Map(bounds, func(x Expr) Expr { return cast(x, localType) })
 		series = "generate_series($1, $2, to_microseconds($3))"
 		if isYearMonth(step.Type) {
 			// Each element counts from the start, so that a 31st is not lost in February.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 )
 
 // byteValues lists the bytes of the binary $1 as integers.
@@ -24,7 +25,7 @@ func hashFunctions() family {
 			return computed(stringType, "sha256($1)", c.arg(0, binaryType)).orNull()
 		},
 		"crc32": func(c *call) Expr {
-			table := commas(each(crc32.IEEETable[:], func(n uint32) string { return strconv.FormatUint(uint64(n), 10) }))
+			table := commas(slice.Map(crc32.IEEETable[:], func(n uint32) string { return strconv.FormatUint(uint64(n), 10) }))
 			step := "xor(CAST([" + template(table) + "] AS BIGINT[])[(xor(a, b) & 255) + 1], a >> 8)"
 			return forms("binary => bigint", "xor(list_reduce("+byteValues+", lambda a, b: "+step+", 4294967295), 4294967295)")(c)
 		},

@@ -7,6 +7,7 @@ import (
 
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -99,7 +100,7 @@ func (c *call) jsonPath(path string) (Expr, bool) {
 
 // jsonPath spells steps for DuckDB.
 func jsonPath(steps []jsonStep) Expr {
-	return literal("$"+strings.Join(each(steps, func(s jsonStep) string {
+	return literal("$"+strings.Join(slice.Map(steps, func(s jsonStep) string {
 		if s.index != "" {
 			return "[" + s.index + "]"
 		}

@@ -3,6 +3,7 @@ package bind
 import (
 	"strconv"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -117,7 +118,7 @@ func withNulls(t types.Type) types.Type {
 	if t.Element != nil {
 		t.Element, t.ContainsNull = new(withNulls(*t.Element)), true
 	}
-	t.Fields = each(t.Fields, func(f types.Field) types.Field {
+	t.Fields = slice.Map(t.Fields, func(f types.Field) types.Field {
 		f.Type, f.Nullable = withNulls(f.Type), true
 		return f
 	})

@@ -3,6 +3,7 @@ package bind
 import (
 	"strconv"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -38,7 +39,7 @@ func mapFunctions() family {
 			for i := range c.args {
 				c.args[i] = stable(c.of(i, "map"))
 			}
-			return buildMap(concat(c.node.Pos, each(c.args, mapKeys)...), concat(c.node.Pos, each(c.args, mapValues)...))
+			return buildMap(concat(c.node.Pos, slice.Map(c.args, mapKeys)...), concat(c.node.Pos, slice.Map(c.args, mapValues)...))
 		},
 		"str_to_map":  textToMap,
 		"map_keys":    ofMap(mapKeys),
@@ -120,7 +121,7 @@ func (c *call) fieldNames() []string {
 		case *syntax.Member:
 			names = append(names, n.Name)
 		case *syntax.Star:
-			names = append(names, each(c.star(n), func(c column) string { return c.name })...)
+			names = append(names, slice.Map(c.star(n), func(c column) string { return c.name })...)
 		default:
 			names = append(names, "col"+strconv.Itoa(len(names)+1))
 		}

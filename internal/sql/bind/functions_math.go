@@ -3,6 +3,7 @@ package bind
 import (
 	"strconv"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -86,7 +87,7 @@ func operator(op string) function {
 func tryOperator(op string) function {
 	return func(c *call) Expr {
 		c.arity(2, 2)
-		operands := each([]int{0, 1}, func(i int) Expr {
+		operands := slice.Map([]int{0, 1}, func(i int) Expr {
 			x := c.args[i]
 			if x.Type.Kind == types.String {
 				t, ok := wider(x.Type, c.args[1-i].Type)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -80,7 +81,7 @@ func (s *scope) generate(n *syntax.Call, outer bool) []column {
 		if x.Type.Kind != types.Array || x.Type.Element.Kind != types.Struct {
 			c.mismatch(0, "an array of structs")
 		}
-		names = each(x.Type.Element.Fields, func(f types.Field) string {
+		names = slice.Map(x.Type.Element.Fields, func(f types.Field) string {
 			lists[f.Name] = member(x, f.Name, n.Pos)
 			return f.Name
 		})

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -49,7 +50,7 @@ func (g *grouping) add(x Expr) string {
 }
 
 func (g *grouping) sql(input string) string {
-	columns := each(slices.Concat(g.keys, g.aggregates), func(x Expr) column { return column{Expr: x} })
+	columns := slice.Map(slices.Concat(g.keys, g.aggregates), func(x Expr) column { return column{Expr: x} })
 	if len(g.aggregates) == 0 {
 		columns = append(columns, column{Expr: Expr{SQL: "count(*)"}})
 	}
@@ -82,8 +83,8 @@ func (s *scope) groupBy(n *syntax.Select) *grouping {
 		}
 	}
 	for _, item := range n.GroupBy.Items {
-		sets := each(item.Sets, func(set []syntax.Expr) string {
-			return "(" + commas(each(set, func(node syntax.Expr) string { return g.addKey(s.groupKey(node, ungroupedOutputs)) })) + ")"
+		sets := slice.Map(item.Sets, func(set []syntax.Expr) string {
+			return "(" + commas(slice.Map(set, func(node syntax.Expr) string { return g.addKey(s.groupKey(node, ungroupedOutputs)) })) + ")"
 		})
 		if item.Kind == "" {
 			g.clause = append(g.clause, sets[0])
@@ -137,7 +138,7 @@ func groupingBits(c *call) string {
 	if !c.group.hasSets {
 		fail(errGrouping, c.node.Pos, "%s needs GROUP BY with ROLLUP, CUBE or GROUPING SETS", c.node.Name)
 	}
-	return "grouping(" + commas(each(keys, func(x Expr) string {
+	return "grouping(" + commas(slice.Map(keys, func(x Expr) string {
 		i := c.group.key(x)
 		if i < 0 {
 			fail(errGrouping, c.node.Pos, "%s takes only the keys of a ROLLUP, CUBE or GROUPING SETS", c.node.Name)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -114,7 +115,7 @@ func (m maskBody) callReturnsValue(n *syntax.Call) string {
 // assuming returns the SQL of a condition whose tests of masked values all go for it, or all against it.
 func (m maskBody) assuming(condition syntax.Expr, outcome bool) string {
 	if n, ok := condition.(*syntax.Logical); ok {
-		terms := each(n.Terms, func(term syntax.Expr) string { return m.assuming(term, outcome) })
+		terms := slice.Map(n.Terms, func(term syntax.Expr) string { return m.assuming(term, outcome) })
 		return "(" + strings.Join(terms, " "+n.Op+" ") + ")"
 	}
 	if n, ok := condition.(*syntax.Unary); ok && n.Op == "NOT" {

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -32,7 +33,7 @@ func outputName(node syntax.Expr) string {
 	return pretty(node)
 }
 
-func prettyList(nodes []syntax.Expr) string { return commas(each(nodes, pretty)) }
+func prettyList(nodes []syntax.Expr) string { return commas(slice.Map(nodes, pretty)) }
 
 func pretty(node syntax.Expr) string {
 	switch n := node.(type) {
@@ -56,7 +57,7 @@ func pretty(node syntax.Expr) string {
 		return "(" + pretty(n.Left) + " " + n.Op + " " + pretty(n.Right) + ")"
 	case *syntax.Logical:
 		return strings.Repeat("(", len(n.Terms)-1) + pretty(n.Terms[0]) +
-			strings.Join(each(n.Terms[1:], func(x syntax.Expr) string { return " " + n.Op + " " + pretty(x) + ")" }), "")
+			strings.Join(slice.Map(n.Terms[1:], func(x syntax.Expr) string { return " " + n.Op + " " + pretty(x) + ")" }), "")
 	case *syntax.IsNull:
 		if n.Not {
 			return "(" + pretty(n.X) + " IS NOT NULL)"
@@ -153,7 +154,7 @@ func prettyCall(n *syntax.Call) string {
 		clauses = append(clauses, "PARTITION BY "+prettyList(n.Over.PartitionBy))
 	}
 	if n.Over.OrderBy != nil {
-		clauses = append(clauses, "ORDER BY "+commas(each(n.Over.OrderBy, func(k syntax.SortKey) string { return pretty(k.X) + direction(k) })))
+		clauses = append(clauses, "ORDER BY "+commas(slice.Map(n.Over.OrderBy, func(k syntax.SortKey) string { return pretty(k.X) + direction(k) })))
 	}
 	return text + " OVER (" + strings.Join(clauses, " ") + ")"
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -113,7 +114,7 @@ func concat(pos syntax.Pos, xs ...Expr) Expr {
 	if slices.ContainsFunc(xs, func(x Expr) bool { return x.Type.Kind != types.Binary }) {
 		t = stringType
 	}
-	xs = each(xs, func(x Expr) Expr { return cast(x, t) })
+	xs = slice.Map(xs, func(x Expr) Expr { return cast(x, t) })
 	return Expr{SQL: as("("+strings.Join(sqlOf(xs), " || ")+")", t), Type: t, Nullable: anyNullable(xs)}
 }
 

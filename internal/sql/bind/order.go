@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -65,7 +66,7 @@ func orderClause(items []sortItem) string {
 	if items == nil {
 		return ""
 	}
-	return " ORDER BY " + commas(each(items, func(item sortItem) string {
+	return " ORDER BY " + commas(slice.Map(items, func(item sortItem) string {
 		key := keepingSign(item.Expr)
 		if item.output >= 0 && !isNested(item.Type) && !isFloating(item.Type) {
 			key = strconv.Itoa(item.output + 1)
@@ -86,7 +87,7 @@ func (s *scope) sortValues(node syntax.Expr, alone bool) []Expr {
 			return []Expr{output.Expr}
 		}
 		if alone && strings.EqualFold(c.Parts[0], "ALL") {
-			return each(s.aliases, func(c column) Expr { return c.Expr })
+			return slice.Map(s.aliases, func(c column) Expr { return c.Expr })
 		}
 	}
 	return []Expr{s.bind(node)}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -65,7 +66,7 @@ func (b *Binder) project(r result, f func(i int, x Expr) Expr) result {
 
 // sealed keeps outer filters from reaching the scans of a query.
 func (r result) sealed() result {
-	r.columns = each(r.columns, func(c column) column {
+	r.columns = slice.Map(r.columns, func(c column) column {
 		c.origin = nil
 		return c
 	})
@@ -174,7 +175,7 @@ func (e environment) setOperation(n *syntax.SetOperation) result {
 	e.enter(n.Pos)
 	defer e.leave()
 	e.targets = nil
-	inputs := each(n.Inputs, e.body)
+	inputs := slice.Map(n.Inputs, e.body)
 	columns := inputs[0].sealed().columns
 	for _, input := range inputs[1:] {
 		if len(input.columns) != len(columns) {
@@ -197,7 +198,7 @@ func (e environment) setOperation(n *syntax.SetOperation) result {
 	if op != " UNION ALL " {
 		checkDistinct(columns, n.Op)
 	}
-	sides := each(inputs, func(input result) string {
+	sides := slice.Map(inputs, func(input result) string {
 		return "(" + e.project(input, func(i int, x Expr) Expr { return cast(x, columns[i].Type) }).sql + ")"
 	})
 	if n.Op == "EXCEPT" {

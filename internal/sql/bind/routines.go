@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -51,7 +52,7 @@ func IsBuiltin(name string) bool {
 func (b *Binder) Function(f *Function) (types.Type, error) {
 	return catch(func() types.Type {
 		_, inputs := b.newScan(&Relation{Schema: types.StructOf(f.Parameters...)}, b.newName("t"))
-		return b.inline(f, each(inputs, func(c column) Expr { return c.Expr }), syntax.Pos{Line: 1, Column: 1}).Type
+		return b.inline(f, slice.Map(inputs, func(c column) Expr { return c.Expr }), syntax.Pos{Line: 1, Column: 1}).Type
 	})
 }
 
@@ -150,6 +151,6 @@ func isMember(c *call) Expr {
 	}
 	// Membership changes, so no table's definition may depend on it.
 	c.seen.add(traits{uses: usesRoutine})
-	list := "CAST([" + commas(each(groups, func(name string) string { return literal(name, stringType).SQL })) + "] AS VARCHAR[])"
+	list := "CAST([" + commas(slice.Map(groups, func(name string) string { return literal(name, stringType).SQL })) + "] AS VARCHAR[])"
 	return Expr{SQL: "list_contains(" + list + ", lower(" + group.SQL + "))", Type: booleanType, Nullable: group.Nullable}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -69,7 +70,7 @@ func find(name syntax.Name, candidates func(name string) []column) (column, int)
 			}
 		}
 		if len(found) > 1 {
-			fail(errAmbiguous, name.Pos, "%s could be %s; qualify or rename it", name, strings.Join(each(found[:2], column.fullName), " or "))
+			fail(errAmbiguous, name.Pos, "%s could be %s; qualify or rename it", name, strings.Join(slice.Map(found[:2], column.fullName), " or "))
 		}
 		if len(found) == 1 {
 			return found[0], n
@@ -176,7 +177,7 @@ func (s *scope) unresolved(name syntax.Name) {
 	wanted := strings.ToLower(name.Last())
 	slices.SortStableFunc(candidates, func(a, b column) int { return likeness(b.name, wanted) - likeness(a.name, wanted) })
 	fail(ErrUnresolvedColumn.Sub("WITH_SUGGESTION"), name.Pos, "there is no column %s; did you mean one of %s",
-		name, commas(each(candidates[:min(5, len(candidates))], column.fullName)))
+		name, commas(slice.Map(candidates[:min(5, len(candidates))], column.fullName)))
 }
 
 // likeness counts the pairs of letters that a name shares with the one wanted.
@@ -218,7 +219,7 @@ func (s *scope) structStar(n *syntax.Star) []column {
 	if !ok || x.Type.Kind != types.Struct {
 		fail(errStarExpand, n.Pos, "%s is neither a table in FROM nor a struct; check the name", name)
 	}
-	return each(x.Type.Fields, func(f types.Field) column {
+	return slice.Map(x.Type.Fields, func(f types.Field) column {
 		return column{name: f.Name, Expr: s.fields(x, syntax.Name{Pos: n.Pos, Parts: []string{f.Name}}, 0)}
 	})
 }

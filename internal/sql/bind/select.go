@@ -3,6 +3,7 @@ package bind
 import (
 	"strconv"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -28,8 +29,8 @@ func (e environment) selectBlock(n *syntax.Select, order []syntax.SortKey) resul
 
 	s.group = s.groupBy(n)
 	outputs := s.outputs(n.Items)
-	values := each(outputs, func(c column) Expr { return c.Expr })
-	s.aliases = each(outputs, func(c column) column {
+	values := slice.Map(outputs, func(c column) Expr { return c.Expr })
+	s.aliases = slice.Map(outputs, func(c column) column {
 		c.qualifier = nil
 		return c
 	})
@@ -45,7 +46,7 @@ func (e environment) selectBlock(n *syntax.Select, order []syntax.SortKey) resul
 		values, filters = append(values, qualify), filters+" QUALIFY "+qualify.SQL
 	}
 	sorting := s.orderBy(order, n.Distinct)
-	used := s.checkBlock(append(values, each(sorting, func(item sortItem) Expr { return item.Expr })...))
+	used := s.checkBlock(append(values, slice.Map(sorting, func(item sortItem) Expr { return item.Expr })...))
 	if n.Qualify != nil && used&usesWindow == 0 {
 		fail(errMisplaced, n.Qualify.Position(), "QUALIFY needs a window function; use WHERE instead")
 	}

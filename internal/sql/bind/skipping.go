@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -122,7 +123,7 @@ func (t *test) negated() *test {
 		return nil
 	}
 	if t.op == table.In {
-		return &test{op: table.And, operands: each(t.values, func(v Expr) *test {
+		return &test{op: table.And, operands: slice.Map(t.values, func(v Expr) *test {
 			return &test{op: table.NotEqual, origin: t.origin, values: []Expr{v}}
 		})}
 	}
@@ -130,7 +131,7 @@ func (t *test) negated() *test {
 		table.And, table.Or, table.Equal, table.NotEqual, table.Less, table.GreaterOrEqual,
 		table.Greater, table.LessOrEqual, table.IsNull, table.IsNotNull,
 	}
-	return &test{op: opposites[slices.Index(opposites, t.op)^1], operands: each(t.operands, (*test).negated), origin: t.origin, values: t.values}
+	return &test{op: opposites[slices.Index(opposites, t.op)^1], operands: slice.Map(t.operands, (*test).negated), origin: t.origin, values: t.values}
 }
 
 // restrict tells scans that only rows for which the condition holds matter.

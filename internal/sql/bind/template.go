@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"tarn/internal/ground/slice"
 )
 
 // template is DuckDB SQL in which $1 to $9 stand for arguments. It never holds the
@@ -59,10 +61,7 @@ func (t template) paste(args ...string) string {
 
 // of returns the template with other templates as its arguments.
 func (t template) of(args ...template) template {
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = string(arg)
-	}
+	texts := slice.Map(args, func(arg template) string { return string(arg) })
 	return template(t.fill(texts...))
 }
 
@@ -89,15 +88,7 @@ func number(n int) template { return template(strconv.Itoa(n)) }
 
 func commas(items []string) string { return strings.Join(items, ", ") }
 
-func each[T, U any](items []T, f func(T) U) []U {
-	results := make([]U, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
-}
-
-func sqlOf(xs []Expr) []string { return each(xs, func(x Expr) string { return x.SQL }) }
+func sqlOf(xs []Expr) []string { return slice.Map(xs, func(x Expr) string { return x.SQL }) }
 
 // elementwise applies f to the SQL of each element of a list. The variable may
 // shadow that of an outer call, so f must refer to nothing else.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -71,7 +72,7 @@ func mapPrimitives(t types.Type, f func(types.Type) types.Type) types.Type {
 	if t.Element != nil {
 		t.Element = new(mapPrimitives(*t.Element, f))
 	}
-	t.Fields = each(t.Fields, func(field types.Field) types.Field {
+	t.Fields = slice.Map(t.Fields, func(field types.Field) types.Field {
 		field.Type = mapPrimitives(field.Type, f)
 		return field
 	})
@@ -201,11 +202,11 @@ func unify(pos syntax.Pos, what string, xs ...Expr) ([]Expr, types.Type) {
 	if !ok {
 		fail(ErrTypeMismatch.Sub("DATA_DIFF_TYPES"), pos, "%s needs values of one type, but got %s; cast them", what, typesOf(xs))
 	}
-	return each(xs, func(x Expr) Expr { return cast(x, t) }), t
+	return slice.Map(xs, func(x Expr) Expr { return cast(x, t) }), t
 }
 
 func typesOf(xs []Expr) string {
-	names := slices.Compact(each(xs, func(x Expr) string { return strings.ToUpper(x.Type.String()) }))
+	names := slices.Compact(slice.Map(xs, func(x Expr) string { return strings.ToUpper(x.Type.String()) }))
 	return commas(names[:min(len(names), 8)])
 }
 

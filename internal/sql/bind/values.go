@@ -1,12 +1,12 @@
 package bind
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 
-	"encoding/json"
-
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -32,7 +32,7 @@ func (e environment) values(n *syntax.Values) result {
 		if named, ok := n.Rows[0][i].(*syntax.Aliased); ok {
 			columns[i].name = named.Names[0]
 		}
-		cells[i] = each(n.Rows, func(row []syntax.Expr) Expr { return s.cell(row[i], e.targets, i) })
+		cells[i] = slice.Map(n.Rows, func(row []syntax.Expr) Expr { return s.cell(row[i], e.targets, i) })
 		t, ok := commonType(cells[i])
 		if !ok || e.targets == nil && mixesText(cells[i], t) {
 			fail(errInlineTable.Sub("INCOMPATIBLE_TYPES_IN_INLINE_TABLE"), n.Pos, "column %d of VALUES mixes %s; cast them to one type", i+1, typesOf(cells[i]))
@@ -50,7 +50,7 @@ func (e environment) values(n *syntax.Values) result {
 	}
 	rows, names := make([]string, len(n.Rows)), make([]string, width)
 	for j := range rows {
-		rows[j] = "(" + commas(each(cells, func(column []Expr) string { return column[j].SQL })) + ")"
+		rows[j] = "(" + commas(slice.Map(cells, func(column []Expr) string { return column[j].SQL })) + ")"
 	}
 	for i := range names {
 		names[i] = ducksql.Column(i)
@@ -85,7 +85,7 @@ func packed(cells []Expr, t types.Type) string {
 	if t.Kind == types.Binary || slices.ContainsFunc(cells, func(x Expr) bool { return !x.literal }) {
 		return "[" + commas(sqlOf(cells)) + "]"
 	}
-	texts := each(cells, func(x Expr) *string {
+	texts := slice.Map(cells, func(x Expr) *string {
 		if x.isNull() {
 			return nil
 		}

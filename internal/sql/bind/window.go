@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -70,7 +71,7 @@ func (c *call) overClause() string {
 	w := c.definition()
 	var sql string
 	if w.PartitionBy != nil {
-		sql = "PARTITION BY " + commas(each(c.bindAll(w.PartitionBy), keepingSign))
+		sql = "PARTITION BY " + commas(slice.Map(c.bindAll(w.PartitionBy), keepingSign))
 	}
 	order, keys := c.sortKeys(w.OrderBy)
 	sql += order

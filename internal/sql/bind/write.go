@@ -7,6 +7,7 @@ import (
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -20,7 +21,7 @@ func (b *Binder) QueryInto(q *syntax.Query, targets []types.Field) (Query, error
 		r := e.query(q)
 		checkArity(q.Pos, len(r.columns), targets)
 		r = b.project(r, func(i int, x Expr) Expr { return assign(x, targets[i], false) })
-		return b.export(r.renamed(each(targets, func(f types.Field) string { return f.Name }), q.Pos))
+		return b.export(r.renamed(slice.Map(targets, func(f types.Field) string { return f.Name }), q.Pos))
 	})
 }
 
@@ -33,7 +34,7 @@ func checkArity(pos syntax.Pos, columns int, targets []types.Field) {
 		class = errInsertArity.Sub("TOO_MANY_DATA_COLUMNS")
 	}
 	fail(class, pos, "the data has %d columns, but %d are needed (%s); match them, or list the columns after the table's name",
-		columns, len(targets), commas(each(targets, func(f types.Field) string { return syntax.QuoteName(f.Name) })))
+		columns, len(targets), commas(slice.Map(targets, func(f types.Field) string { return syntax.QuoteName(f.Name) })))
 }
 
 // Default returns the value of a column that an INSERT leaves out.
@@ -98,7 +99,7 @@ func storeSQL(sql string, from, to types.Type, byName bool) (string, bool) {
 
 // arrange puts the fields of a struct in the order of another, with NULL for those it lacks.
 func arrange(sql string, from, to types.Type) (string, types.Type) {
-	arranged := types.StructOf(each(to.Fields, func(f types.Field) types.Field {
+	arranged := types.StructOf(slice.Map(to.Fields, func(f types.Field) types.Field {
 		if i := from.Index(f.Name); i >= 0 {
 			f.Type = from.Fields[i].Type
 		}
@@ -220,7 +221,7 @@ type change struct {
 // Assignments returns every column of the input as it is after SET.
 func (s *Scope) Assignments(input int, set []syntax.Assignment) ([]Expr, error) {
 	return catch(func() []Expr {
-		changes := each(set, func(a syntax.Assignment) change { return change{a, s.target(a.Column, input)} })
+		changes := slice.Map(set, func(a syntax.Assignment) change { return change{a, s.target(a.Column, input)} })
 		row := make([]Expr, len(s.columns[input]))
 		for i, c := range s.columns[input] {
 			row[i] = s.changed(c.Expr, s.scans[input].relation.Schema.Fields[i], within(changes, i))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -30,10 +31,7 @@ type Name struct {
 
 // String returns the name as SQL.
 func (n Name) String() string {
-	parts := make([]string, len(n.Parts))
-	for i, part := range n.Parts {
-		parts[i] = QuoteName(part)
-	}
+	parts := slice.Map(n.Parts, QuoteName)
 	return strings.Join(parts, ".")
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -151,10 +152,7 @@ func TypeSQL(t types.Type) string {
 	case types.Map:
 		return "map<" + TypeSQL(*t.Key) + "," + TypeSQL(*t.Element) + ">"
 	case types.Struct:
-		fields := make([]string, len(t.Fields))
-		for i, f := range t.Fields {
-			fields[i] = QuoteName(f.Name) + ":" + TypeSQL(f.Type)
-		}
+		fields := slice.Map(t.Fields, func(f types.Field) string { return QuoteName(f.Name) + ":" + TypeSQL(f.Type) })
 		return "struct<" + strings.Join(fields, ",") + ">"
 	}
 	return t.String()

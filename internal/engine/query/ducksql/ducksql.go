@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -52,10 +53,7 @@ func TypeWith(t types.Type, primitive func(types.Type) string) string {
 	case types.Map:
 		return "MAP(" + TypeWith(*t.Key, primitive) + ", " + TypeWith(*t.Element, primitive) + ")"
 	case types.Struct:
-		fields := make([]string, len(t.Fields))
-		for i, f := range t.Fields {
-			fields[i] = Ident(f.Name) + " " + TypeWith(f.Type, primitive)
-		}
+		fields := slice.Map(t.Fields, func(f types.Field) string { return Ident(f.Name) + " " + TypeWith(f.Type, primitive) })
 		return "STRUCT(" + strings.Join(fields, ", ") + ")"
 	}
 	return primitive(t)

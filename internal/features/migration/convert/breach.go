@@ -115,14 +115,11 @@ func (c *Converter) readFromFence(ctx context.Context, b *breach) error {
 	if b.stands {
 		commits = append(commits, late.Commit{})
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	for i := range commits {
-		group.Go(func() (err error) {
-			commits[i], err = late.Read(groupCtx, log, fence+int64(i))
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err := parallel.For(ctx, len(commits), len(commits), func(ctx context.Context, i int) (err error) {
+		commits[i], err = late.Read(ctx, log, fence+int64(i))
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	if b.followed = b.stands && replicate.WrittenByFollower(commits[fenceCommits].Content); b.followed {

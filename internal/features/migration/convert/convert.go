@@ -101,12 +101,8 @@ func (c *Converter) save(ctx context.Context, h metastore.Handover) error {
 	return c.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveHandover(h) })
 }
 
-func (c *Converter) last(ctx context.Context, tableID string) (h metastore.Handover, err error) {
-	err = c.Records.View(ctx, func(tx *metastore.Tx) error {
-		h, err = tx.LastHandover(tableID)
-		return err
-	})
-	return h, err
+func (c *Converter) last(ctx context.Context, tableID string) (metastore.Handover, error) {
+	return metastore.Find(ctx, c.Records.View, func(tx *metastore.Tx) (metastore.Handover, error) { return tx.LastHandover(tableID) })
 }
 
 // history is a table as it is now, with its handovers, newest first.

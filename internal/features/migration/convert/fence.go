@@ -11,6 +11,7 @@ import (
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/replicate"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -170,20 +171,16 @@ func (e divergedError) Error() string {
 
 // checkSteps makes sure that the source's last two commits are still those of h.
 func (c *Converter) checkSteps(ctx context.Context, h metastore.Handover) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, version := range []int64{h.Version - 1, h.Version} {
-		group.Go(func() error {
-			actions, err := c.log(h.Source).ReadCommit(ctx, version)
-			if err != nil && !isGone(err) {
-				return err
-			}
-			if redirect, _ := (delta.State{}).After(actions).Redirect(); redirect.Owner != h.ID {
-				return divergedError{h.Source, fmt.Sprintf("version %d is not Tarn's fence", version)}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return parallel.Each(ctx, fenceCommits, []int64{h.Version - 1, h.Version}, func(ctx context.Context, version int64) error {
+		actions, err := c.log(h.Source).ReadCommit(ctx, version)
+		if err != nil && !isGone(err) {
+			return err
+		}
+		if redirect, _ := (delta.State{}).After(actions).Redirect(); redirect.Owner != h.ID {
+			return divergedError{h.Source, fmt.Sprintf("version %d is not Tarn's fence", version)}
+		}
+		return nil
+	})
 }
 
 // openClosed loads the source of a finished handover at its last version. Commits

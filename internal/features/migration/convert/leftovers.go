@@ -25,11 +25,7 @@ type Leftover struct {
 
 // Leftovers lists those that purges have recorded, and that are still there.
 func (c *Converter) Leftovers(ctx context.Context) (leftovers []Leftover, _ error) {
-	var records []metastore.Leftover
-	err := c.Records.View(ctx, func(tx *metastore.Tx) (err error) {
-		records, err = tx.Leftovers()
-		return err
-	})
+	records, err := metastore.Find(ctx, c.Records.View, (*metastore.Tx).Leftovers)
 	for _, record := range records {
 		tip, exists, err := c.tipOfSource(ctx, metastore.Handover{Source: record.Location})
 		fence, fenced := tip.Redirect()

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage/logstore"
 )
 
@@ -37,8 +38,6 @@ func (r *run) copyAndMark(ctx context.Context) error {
 	if !r.marksTarget {
 		return r.copyAndRecord(ctx)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return logstore.Mark(ctx, r.Store, r.h.Target.Location) })
-	group.Go(func() error { return r.copyAndRecord(ctx) })
-	return group.Wait()
+	mark := func(ctx context.Context) error { return logstore.Mark(ctx, r.Store, r.h.Target.Location) }
+	return parallel.Do(ctx, mark, r.copyAndRecord)
 }

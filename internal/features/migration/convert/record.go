@@ -4,10 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 )
 
 // Recorder writes the catalog's record in storage, from which a lost metastore is recovered. A handover
@@ -37,10 +36,8 @@ func (r *run) copyAndRecord(ctx context.Context) error {
 		}
 		return r.copyAll(ctx)
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.Recorder.WriteTable(ctx, r.Table.ID) })
-	group.Go(func() error { return r.copyAll(ctx) })
-	return group.Wait()
+	record := func(ctx context.Context) error { return r.Recorder.WriteTable(ctx, r.Table.ID) }
+	return parallel.Do(ctx, record, r.copyAll)
 }
 
 // CatchUp brings a table's last handover to rest in a metastore that has been recovered.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -16,10 +17,7 @@ func (p Path) String() string { return strings.Join(p, ".") }
 
 // JoinPaths spells some paths, such as clustering keys, as a list.
 func JoinPaths(paths []Path) string {
-	names := make([]string, len(paths))
-	for i, path := range paths {
-		names[i] = path.String()
-	}
+	names := slice.Map(paths, Path.String)
 	return strings.Join(names, ", ")
 }
 

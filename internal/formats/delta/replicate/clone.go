@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -38,10 +39,7 @@ func DiscardCopies(ctx context.Context, snapshot *delta.Snapshot, target *delta.
 	if _, err := r.noteLive(ctx, snapshot); err != nil {
 		return err
 	}
-	copies := make([]storage.Location, len(r.files))
-	for i, f := range r.files {
-		copies[i] = target.Root().Join(f.key)
-	}
+	copies := slice.Map(r.files, func(f file) storage.Location { return target.Root().Join(f.key) })
 	if noLog, err := storage.IsEmpty(ctx, target.Store(), target.Root().Join(delta.LogDir)); err != nil || !noLog {
 		return err
 	}

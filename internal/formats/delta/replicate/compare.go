@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/verify"
+	"tarn/internal/ground/parallel"
 )
 
 // CompareLogs finds the commits of a table that lack an action which their twins in another
@@ -22,7 +23,7 @@ func CompareLogs(ctx context.Context, table *delta.Snapshot, other *delta.Reader
 		return nil, err
 	}
 	problems := make(verify.Problems, len(own.Commits))
-	err = inParallel(ctx, 8, len(own.Commits), func(ctx context.Context, i int) error {
+	err = parallel.For(ctx, 8, len(own.Commits), func(ctx context.Context, i int) error {
 		commit := own.Commits[i]
 		twin, shared := twins.Commit(commit.Version)
 		if !shared {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -43,7 +44,7 @@ func (r *Replicator) copyAdded(ctx context.Context, commits []delta.LogFile) err
 	err = r.each(ctx, files, func(f file) bool { return f.status == wanted }, func(ctx context.Context, f *file) error {
 		// Copying over a file on disk would break those who read it.
 		if _, err := r.store.Stat(ctx, r.target.Root().Join(f.key)); err != nil || !r.target.Root().IsLocal() {
-			return ignoreNotFound(err)
+			return fault.Ignore(err, storage.ErrNotFound)
 		}
 		f.status = doubtful
 		return nil

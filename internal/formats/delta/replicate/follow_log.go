@@ -7,6 +7,8 @@ import (
 	"github.com/goccy/go-json"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -24,7 +26,7 @@ const (
 // markOf returns the mark of a version, which is empty if no follower wrote it.
 func markOf(ctx context.Context, log *delta.Log, version int64) (string, error) {
 	content, err := storage.Read(ctx, log.Store(), log.CommitLocation(version))
-	return markIn(content), ignoreNotFound(err)
+	return markIn(content), fault.Ignore(err, storage.ErrNotFound)
 }
 
 func markIn(commit []byte) string {
@@ -51,7 +53,7 @@ func WrittenByFollower(commit []byte) bool { return markIn(commit) != "" }
 // FollowedTo returns the end of the run of commits that a follower wrote after a version.
 func FollowedTo(ctx context.Context, log *delta.Log, listing delta.Listing, after int64) (int64, error) {
 	marks := make([]string, max(listing.Latest()-after, 0))
-	err := inParallel(ctx, 32, len(marks), func(ctx context.Context, i int) (err error) {
+	err := parallel.For(ctx, 32, len(marks), func(ctx context.Context, i int) (err error) {
 		if _, listed := listing.Commit(after + 1 + int64(i)); listed {
 			marks[i], err = markOf(ctx, log, after+1+int64(i))
 		}

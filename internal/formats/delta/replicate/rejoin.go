@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -144,15 +146,11 @@ func Staged(ctx context.Context, log *delta.Log, fence int64) ([]storage.Locatio
 	}
 	actions, err := log.ReadCommit(ctx, fence)
 	if redirect, _ := (delta.State{}).After(actions).Redirect(); redirect.Owner == "" {
-		return nil, ignoreNotFound(err)
+		return nil, fault.Ignore(err, storage.ErrNotFound)
 	}
 	return locationsOf(listing.Commits), nil
 }
 
 func locationsOf(files []delta.LogFile) []storage.Location {
-	locations := make([]storage.Location, len(files))
-	for i, file := range files {
-		locations[i] = file.Location
-	}
-	return locations
+	return slice.Map(files, func(file delta.LogFile) storage.Location { return file.Location })
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"time"
+
+	"tarn/internal/ground/parallel"
 )
 
 // follow gives an old location that is kept readable the commits whose files have been copied.
@@ -13,7 +15,7 @@ func (r *Replicator) follow(ctx context.Context) error {
 	for j := r.Rejoin; j.isFollowing() && j.tip.Version < r.state.Version; {
 		first := j.tip.Version + 1
 		commits := make([]bytes.Buffer, min(r.state.Version-j.tip.Version, readAhead))
-		err := inParallel(ctx, readAhead, len(commits), func(ctx context.Context, i int) error {
+		err := parallel.For(ctx, readAhead, len(commits), func(ctx context.Context, i int) error {
 			return rewriteCommit(ctx, r.source, first+int64(i), &commits[i])
 		})
 		if err != nil {

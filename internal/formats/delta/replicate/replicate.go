@@ -14,10 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -211,17 +210,13 @@ func (r *Replicator) Stage(ctx context.Context, commits ...[]byte) error {
 		r.Rejoin.EndWith(commits...)
 		return nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for i, content := range commits {
+	return parallel.For(ctx, len(commits), len(commits), func(ctx context.Context, i int) error {
 		version := r.state.Version + 1 + int64(i)
-		group.Go(func() error {
-			if r.Rejoin.holdsBack(version) {
-				return r.Rejoin.prepare(content, r.source.Now().UnixMilli())
-			}
-			return storage.Write(ctx, r.store, r.target.CommitLocation(version), content)
-		})
-	}
-	return group.Wait()
+		if r.Rejoin.holdsBack(version) {
+			return r.Rejoin.prepare(commits[i], r.source.Now().UnixMilli())
+		}
+		return storage.Write(ctx, r.store, r.target.CommitLocation(version), commits[i])
+	})
 }
 
 // TargetWasEmpty reports whether Plan found nothing that Copy could replace or delete.

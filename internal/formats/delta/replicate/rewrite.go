@@ -11,6 +11,7 @@ import (
 	"github.com/goccy/go-json"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -20,7 +21,7 @@ func (r *Replicator) rewriteCommits(ctx context.Context, commits []delta.LogFile
 	}
 	commits = slices.DeleteFunc(slices.Clone(commits), func(c delta.LogFile) bool { return c.Version <= r.base() || !r.rewrites(c.Version) })
 	// Few at a time, as each holds the paths of its commit.
-	return inParallel(ctx, 8, len(commits), func(ctx context.Context, i int) error {
+	return parallel.For(ctx, 8, len(commits), func(ctx context.Context, i int) error {
 		version := commits[i].Version
 		if r.Rejoin.holdsBack(version) {
 			return r.Rejoin.load(ctx, r.source, r.times[version])

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -125,7 +126,7 @@ func restoreTimes(ctx context.Context, log *delta.Log, listing delta.Listing, ti
 	}
 	for _, commit := range listing.Commits {
 		if original := times[commit.Version]; commit.Modified.UnixMilli() != original {
-			if err := log.Store().SetTime(ctx, commit.Location, time.UnixMilli(original)); ignoreNotFound(err) != nil {
+			if err := log.Store().SetTime(ctx, commit.Location, time.UnixMilli(original)); fault.Ignore(err, storage.ErrNotFound) != nil {
 				return err
 			}
 		}
@@ -159,7 +160,7 @@ func (f spentFence) rewrite(ctx context.Context, log *delta.Log, committed time.
 	at := log.CommitLocation(f.version)
 	commit, err := storage.Read(ctx, log.Store(), at)
 	if err != nil {
-		return ignoreNotFound(err)
+		return fault.Ignore(err, storage.ErrNotFound)
 	}
 	retired, err := f.retired(at, commit)
 	if err != nil || retired == nil {

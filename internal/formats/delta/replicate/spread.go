@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -37,7 +38,7 @@ type Batch struct {
 
 // CopyWith copies the batch.
 func (b Batch) CopyWith(ctx context.Context, store storage.Store) error {
-	return inParallel(ctx, b.Parallel, len(b.Keys), func(ctx context.Context, i int) error {
+	return parallel.For(ctx, b.Parallel, len(b.Keys), func(ctx context.Context, i int) error {
 		return store.Copy(ctx, storage.Object{Location: b.From.Join(b.Keys[i]), Size: b.Sizes[i]}, b.To.Join(b.Keys[i]))
 	})
 }

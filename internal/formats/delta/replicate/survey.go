@@ -5,22 +5,20 @@ import (
 	"errors"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
 // survey finds which files the source has, and which of them the target has too.
 func (r *Replicator) survey(ctx context.Context) error {
 	// A large copy is listed only after the source, so as not to hold the listing.
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.surveySource(groupCtx) })
-	group.Go(func() (err error) {
-		r.targetIsEmpty, err = storage.IsEmpty(groupCtx, r.store, r.target.Root())
+	err := parallel.Do(ctx, r.surveySource, func(ctx context.Context) (err error) {
+		r.targetIsEmpty, err = storage.IsEmpty(ctx, r.store, r.target.Root())
 		return err
 	})
-	if err := group.Wait(); err != nil || r.targetIsEmpty {
+	if err != nil || r.targetIsEmpty {
 		return err
 	}
 	return r.surveyTarget(ctx)
@@ -64,7 +62,7 @@ func (r *Replicator) surveySource(ctx context.Context) error {
 		if err == nil {
 			f.foundAtSource(object.Size)
 		}
-		return ignoreNotFound(err)
+		return fault.Ignore(err, storage.ErrNotFound)
 	})
 }
 
@@ -136,11 +134,4 @@ func (r *Replicator) count(files selection) {
 			r.Progress.Bytes.Add(max(f.size, 0))
 		}
 	}
-}
-
-func ignoreNotFound(err error) error {
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil
-	}
-	return err
 }

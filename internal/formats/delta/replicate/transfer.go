@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -81,7 +82,7 @@ func (r *Replicator) copyFile(ctx context.Context, f *file) error {
 	if f.status == doubtful {
 		kept, err = r.keepsTarget(ctx, f)
 	}
-	if !kept && ignoreNotFound(err) == nil {
+	if !kept && fault.Ignore(err, storage.ErrNotFound) == nil {
 		err = r.store.Copy(ctx, from, to)
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -65,7 +66,7 @@ func (r *Replicator) lookAtEach(ctx context.Context, files selection) error {
 		if err == nil {
 			f.foundAtTarget(object.Size)
 		}
-		return ignoreNotFound(err)
+		return fault.Ignore(err, storage.ErrNotFound)
 	})
 }
 

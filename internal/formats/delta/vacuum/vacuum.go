@@ -11,6 +11,7 @@ import (
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/verify"
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -104,10 +105,7 @@ func strayCutoff(ctx context.Context, snapshot *delta.Snapshot, options Options)
 // also removes the directories that it empties.
 func Delete(ctx context.Context, snapshot *delta.Snapshot, plan []storage.Object) error {
 	root, store := snapshot.Log.Root(), snapshot.Log.Store()
-	files := make([]storage.Location, len(plan))
-	for i, object := range plan {
-		files[i] = object.Location
-	}
+	files := slice.Map(plan, func(object storage.Object) storage.Location { return object.Location })
 	if err := snapshot.DeleteFiles(ctx, files); err != nil || !root.IsLocal() {
 		return err
 	}

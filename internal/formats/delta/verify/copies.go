@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -34,14 +35,14 @@ func Compare(ctx context.Context, store storage.Store, pair Pair) (problem Probl
 	own, err := digest(ctx, store, pair.Table)
 	if errors.Is(err, storage.ErrNotFound) {
 		_, err := store.Stat(ctx, pair.Twin)
-		return Problem{Kind: MissingFile, At: pair.Table, Twin: pair.Twin, Detail: "is missing"}, err == nil, ignoreNotFound(err)
+		return Problem{Kind: MissingFile, At: pair.Table, Twin: pair.Twin, Detail: "is missing"}, err == nil, fault.Ignore(err, storage.ErrNotFound)
 	}
 	if err != nil {
 		return Problem{}, false, err
 	}
 	twin, err := digest(ctx, store, pair.Twin)
 	if err != nil || bytes.Equal(own, twin) {
-		return Problem{}, false, ignoreNotFound(err)
+		return Problem{}, false, fault.Ignore(err, storage.ErrNotFound)
 	}
 	problem, err = blame(ctx, store, pair)
 	return problem, err == nil, err
@@ -83,11 +84,4 @@ func digest(ctx context.Context, store storage.Store, at storage.Location) ([]by
 	hash := sha256.New()
 	_, err = io.Copy(hash, content)
 	return hash.Sum(nil), errors.Join(err, content.Close())
-}
-
-func ignoreNotFound(err error) error {
-	if errors.Is(err, storage.ErrNotFound) {
-		return nil
-	}
-	return err
 }

@@ -6,10 +6,12 @@
 package verify
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -93,4 +95,15 @@ func (ps Problems) Err() error {
 func (ps Problems) Sorted() Problems {
 	slices.SortFunc(ps, func(a, b Problem) int { return strings.Compare(a.At.Key, b.At.Key) })
 	return ps
+}
+
+const parallelChecks = 32
+
+// checkEach runs a check on several items at once, and collects what it finds.
+func checkEach[T any](ctx context.Context, items []T, check func(context.Context, T) (Problems, error)) (Problems, error) {
+	found, err := parallel.Map(ctx, parallelChecks, items, check)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(found...).Sorted(), nil
 }

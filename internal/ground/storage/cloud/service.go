@@ -14,6 +14,7 @@ import (
 // Service is one cloud's API. Its requests go through Retry, and so fail with a
 // *Failure.
 type Service interface {
+	storage.Signing
 	Head(ctx context.Context, at storage.Location) (Entry, error)
 	// Get is never asked for zero bytes.
 	Get(ctx context.Context, at storage.Location, span Range) (Download, error)

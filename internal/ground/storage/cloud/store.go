@@ -234,5 +234,17 @@ func (*store) SetTime(context.Context, storage.Location, time.Time) error { retu
 
 // Region implements storage.Regional.
 func (s *store) Region(ctx context.Context, at storage.Location) string {
-	return storage.Region(ctx, s.service, at)
+	if regional, ok := s.service.(storage.Regional); ok {
+		return regional.Region(ctx, at)
+	}
+	return ""
+}
+
+// Signer implements storage.Signing.
+func (s *store) Signer(ctx context.Context, dir storage.Location, lifetime time.Duration) (*storage.Signer, error) {
+	signer, err := s.service.Signer(ctx, dir, lifetime)
+	if err != nil {
+		return nil, s.readError(ctx, dir, err)
+	}
+	return signer, nil
 }

@@ -1,6 +1,7 @@
 package logstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -9,8 +10,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
 
@@ -67,16 +68,8 @@ func tablePaths(root storage.Location) []string {
 // inAllSpellings joins what a query finds under each of a table's paths.
 func inAllSpellings(root storage.Location, query func(tablePath string) ([]Entry, error)) ([]Entry, error) {
 	paths := tablePaths(root)
-	found := make([][]Entry, len(paths))
-	var queries errgroup.Group
-	for i, path := range paths {
-		queries.Go(func() (err error) {
-			found[i], err = query(path)
-			return err
-		})
-	}
-	err := queries.Wait()
-	return slices.Concat(found...), err
+	found, failures := parallel.Try(len(paths), paths, query)
+	return slices.Concat(found...), cmp.Or(failures...)
 }
 
 func (s *Store) latest(ctx context.Context, root storage.Location) ([]Entry, error) {
@@ -91,12 +84,8 @@ func (s *Store) between(ctx context.Context, root storage.Location, first, last 
 
 // forEach works on entries in parallel.
 func forEach(entries []Entry, do func(Entry) error) error {
-	var group errgroup.Group
-	group.SetLimit(16)
-	for _, entry := range entries {
-		group.Go(func() error { return do(entry) })
-	}
-	return group.Wait()
+	_, failures := parallel.Try(parallel.Default, entries, func(entry Entry) (Entry, error) { return entry, do(entry) })
+	return cmp.Or(failures...)
 }
 
 // commit is one version of a table.

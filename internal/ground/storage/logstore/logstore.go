@@ -9,7 +9,6 @@ package logstore
 
 import (
 	"context"
-	"time"
 
 	"tarn/internal/ground/storage"
 )
@@ -29,29 +28,13 @@ func New(objects storage.Store, entries Entries, setting string) *Store {
 	return &Store{Store: objects, entries: entries, setting: setting}
 }
 
-// Finder is a store that may lead to a Store. Every wrapper of stores must be one.
-type Finder interface {
-	// LogStore returns nil for a table that is not in S3.
-	LogStore(ctx context.Context, root storage.Location) (*Store, error)
-}
-
-// Find returns the Store that holds a table, or nil.
+// Find returns the Store that holds a table, or nil for a table that is not in S3.
 func Find(ctx context.Context, store storage.Store, root storage.Location) (*Store, error) {
-	if finder, ok := store.(Finder); ok && root.Scheme == storage.S3 {
-		return finder.LogStore(ctx, root)
+	if root.Scheme != storage.S3 {
+		return nil, nil
 	}
-	return nil, nil
+	return storage.Find[*Store](ctx, store, root)
 }
 
-// LogStore implements Finder.
-func (s *Store) LogStore(context.Context, storage.Location) (*Store, error) { return s, nil }
-
-// Region implements storage.Regional.
-func (s *Store) Region(ctx context.Context, at storage.Location) string {
-	return storage.Region(ctx, s.Store, at)
-}
-
-// Signer implements storage.Signing.
-func (s *Store) Signer(ctx context.Context, dir storage.Location, lifetime time.Duration) (*storage.Signer, error) {
-	return storage.SignerOf(ctx, s.Store, dir, lifetime)
-}
+// Unwrap implements storage.Wrapper.
+func (s *Store) Unwrap(context.Context, storage.Location) (storage.Store, error) { return s.Store, nil }

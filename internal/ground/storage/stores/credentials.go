@@ -23,7 +23,7 @@ func Using(store storage.Store, find Finder) storage.Store {
 	if !ok {
 		return store
 	}
-	return &router{backends: own.backends, find: find, pacer: own.pacer, memory: own.memory, copies: own.copies}
+	return own.using(find)
 }
 
 // Open returns the store that a secret opens, whatever the environment says.

@@ -3,10 +3,7 @@ package stores
 
 import (
 	"context"
-	"io"
-	"iter"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -15,7 +12,6 @@ import (
 	"tarn/internal/ground/storage/cloud"
 	"tarn/internal/ground/storage/gcs"
 	"tarn/internal/ground/storage/local"
-	"tarn/internal/ground/storage/logstore"
 	"tarn/internal/ground/storage/s3"
 )
 
@@ -26,6 +22,7 @@ type Options struct {
 }
 
 type router struct {
+	storage.Forwarder
 	backends map[storage.Scheme]func() (storage.Store, error)
 	find     Finder
 	pacer    *pacer
@@ -36,7 +33,7 @@ type router struct {
 // New returns a Store for locations of every scheme. A cloud's client is built on
 // first use, from that cloud's standard environment.
 func New(opts Options) storage.Store {
-	return &router{
+	return router{
 		backends: map[storage.Scheme]func() (storage.Store, error){
 			storage.File:  func() (storage.Store, error) { return local.Store{}, nil },
 			storage.S3:    onFirstUse(s3.Open),
@@ -46,7 +43,14 @@ func New(opts Options) storage.Store {
 		pacer:  &pacer{bytesPerSecond: opts.BytesPerSecond},
 		memory: semaphore.NewWeighted(streamMemory),
 		copies: semaphore.NewWeighted(maxCopies),
-	}
+	}.using(nil)
+}
+
+// using returns a copy of r that asks find first. The two share their limits.
+func (r router) using(find Finder) *router {
+	r.find = find
+	r.Forwarder = storage.Forwarder{Reads: r.backend, Writes: r.backend}
+	return &r
 }
 
 func onFirstUse[Secret any](open func(cloud.Sizes, *Secret) (storage.Store, error)) func() (storage.Store, error) {
@@ -64,14 +68,6 @@ func (r *router) backend(ctx context.Context, at storage.Location) (storage.Stor
 		return nil, storage.ErrInvalidLocation.New("%q is in no known store; use a path, or an s3://, abfss:// or gs:// URL", at)
 	}
 	return open()
-}
-
-func (r *router) with(ctx context.Context, at storage.Location, do func(storage.Store) error) error {
-	store, err := r.backend(ctx, at)
-	if err != nil {
-		return err
-	}
-	return do(store)
 }
 
 // perBackend calls do once for each backend, with that backend's locations.
@@ -92,69 +88,10 @@ func (r *router) perBackend(ctx context.Context, all []storage.Location, do func
 	return nil
 }
 
-func (r *router) Stat(ctx context.Context, at storage.Location) (storage.Object, error) {
-	store, err := r.backend(ctx, at)
-	if err != nil {
-		return storage.Object{}, err
-	}
-	return store.Stat(ctx, at)
-}
-
-func (r *router) Open(ctx context.Context, at storage.Location, offset, length int64) (io.ReadCloser, error) {
-	store, err := r.backend(ctx, at)
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(ctx, at, offset, length)
-}
-
-func (r *router) List(ctx context.Context, dir storage.Location, opts storage.ListOptions) iter.Seq2[storage.Object, error] {
-	store, err := r.backend(ctx, dir)
-	if err != nil {
-		return func(yield func(storage.Object, error) bool) { yield(storage.Object{}, err) }
-	}
-	return store.List(ctx, dir, opts)
-}
-
-func (r *router) Create(ctx context.Context, at storage.Location, content []byte) error {
-	return r.with(ctx, at, func(s storage.Store) error { return s.Create(ctx, at, content) })
-}
-
-func (r *router) Put(ctx context.Context, at storage.Location, content io.Reader, size int64) error {
-	return r.with(ctx, at, func(s storage.Store) error { return s.Put(ctx, at, content, size) })
-}
-
-func (r *router) Replace(ctx context.Context, at storage.Location, old, content []byte) error {
-	return r.with(ctx, at, func(s storage.Store) error { return s.Replace(ctx, at, old, content) })
-}
-
-func (r *router) SetTime(ctx context.Context, at storage.Location, modified time.Time) error {
-	return r.with(ctx, at, func(s storage.Store) error { return s.SetTime(ctx, at, modified) })
-}
-
 func (r *router) Sync(ctx context.Context, copies []storage.Location) error {
 	return r.perBackend(ctx, copies, func(s storage.Store, own []storage.Location) error { return s.Sync(ctx, own) })
 }
 
 func (r *router) Delete(ctx context.Context, objects ...storage.Location) error {
 	return r.perBackend(ctx, objects, func(s storage.Store, own []storage.Location) error { return s.Delete(ctx, own...) })
-}
-
-func (r *router) Prune(ctx context.Context, dir storage.Location) error {
-	return r.with(ctx, dir, func(s storage.Store) error { return s.Prune(ctx, dir) })
-}
-
-// Region implements storage.Regional.
-func (r *router) Region(ctx context.Context, at storage.Location) string {
-	store, _ := r.backend(ctx, at) // Without a store, the region is not known.
-	return storage.Region(ctx, store, at)
-}
-
-// LogStore implements logstore.Finder.
-func (r *router) LogStore(ctx context.Context, root storage.Location) (*logstore.Store, error) {
-	store, err := r.backend(ctx, root)
-	if err != nil {
-		return nil, err
-	}
-	return logstore.Find(ctx, store, root)
 }

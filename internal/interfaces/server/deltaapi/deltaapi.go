@@ -11,6 +11,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/server/rest"
 )
 
@@ -39,7 +40,7 @@ func endpoints() []rest.Route {
 
 // Routes lists the API's routes.
 func Routes() []rest.Route {
-	return rest.Each(append(endpoints(), rest.Route{Pattern: "GET /v1/config", Handle: configuration}), func(route rest.Route) rest.Route {
+	return slice.Map(append(endpoints(), rest.Route{Pattern: "GET /v1/config", Handle: configuration}), func(route rest.Route) rest.Route {
 		route.Pattern, route.WriteError = strings.Replace(route.Pattern, " ", " "+root, 1), writeError
 		return route
 	})
@@ -75,7 +76,7 @@ func configuration(c rest.Call) (any, error) {
 	return struct {
 		Endpoints []string `json:"endpoints"`
 		Version   string   `json:"protocol-version"`
-	}{append(rest.Each(endpoints(), func(r rest.Route) string { return r.Pattern }), "HEAD "+atTable), protocolVersion}, nil
+	}{append(slice.Map(endpoints(), func(r rest.Route) string { return r.Pattern }), "HEAD "+atTable), protocolVersion}, nil
 }
 
 func nameIn(c rest.Call, table string) metastore.TableName {

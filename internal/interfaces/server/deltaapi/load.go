@@ -19,6 +19,7 @@ import (
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/ratify"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/interfaces/server/rest"
 )
@@ -111,7 +112,7 @@ func describe(ctx context.Context, table tables.Table) (loadedTable, error) {
 	}
 	m.Redefined, m.RedefinedAt = &ratified.Redefined, &ratified.RedefinedAt
 	m.Properties[rest.LastUpdateProperty], m.Properties[rest.LastTimeProperty] = strconv.FormatInt(ratified.Redefined, 10), strconv.FormatInt(ratified.RedefinedAt, 10)
-	commits := rest.Each(ratified.Unpublished, func(c ratify.StagedCommit) commit { return commit(c) })
+	commits := slice.Map(ratified.Unpublished, func(c ratify.StagedCommit) commit { return commit(c) })
 	slices.Reverse(commits)
 	return loadedTable{Metadata: m, Commits: commits, Latest: &ratified.Latest}, err
 }
@@ -145,7 +146,7 @@ type nestedType struct {
 func describeType(t types.Type) any {
 	switch t.Kind {
 	case types.Struct:
-		return nestedType{Type: t.Kind, Fields: rest.Each(t.Fields, func(f types.Field) field {
+		return nestedType{Type: t.Kind, Fields: slice.Map(t.Fields, func(f types.Field) field {
 			described := field{Name: f.Name, Type: describeType(f.Type), Nullable: f.Nullable, Metadata: map[string]jsontext.Value{}}
 			for key, value := range f.Metadata {
 				described.Metadata[key] = jsontext.Value(value)

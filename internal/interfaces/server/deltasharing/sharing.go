@@ -11,6 +11,7 @@ import (
 	"tarn/internal/features/sharing"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/command"
 	"tarn/internal/interfaces/server/rest"
 )
@@ -110,7 +111,7 @@ func listShares(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.page(rest.Each(shares, shareItem))
+	return c.page(slice.Map(shares, shareItem))
 }
 
 func (c call) tables() (metastore.SharingObject, []metastore.SharedTable, error) {
@@ -127,7 +128,7 @@ func listSchemas(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.page(slices.Compact(rest.Each(tables, func(t metastore.SharedTable) item { return item{Name: t.Schema, Share: share.Name} })))
+	return c.page(slices.Compact(slice.Map(tables, func(t metastore.SharedTable) item { return item{Name: t.Schema, Share: share.Name} })))
 }
 
 func listTables(c call) (any, error) {
@@ -135,7 +136,7 @@ func listTables(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.page(rest.Each(tables, func(t metastore.SharedTable) item {
+	return c.page(slice.Map(tables, func(t metastore.SharedTable) item {
 		return item{Name: t.Name, Schema: t.Schema, Share: share.Name, ShareID: share.ID, ID: t.TableID, Comment: t.Comment}
 	}))
 }

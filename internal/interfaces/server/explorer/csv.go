@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"os"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 	"tarn/internal/interfaces/server/rest"
@@ -33,11 +33,11 @@ func downloadCSV(v *visit) (http.Handler, error) {
 	return download("result.csv", "text/csv; charset=utf-8", file), err
 }
 
-func (v *visit) writeCSV(to *bufio.Writer, result sql.Result) error {
-	csv := query.CSV{Columns: result.Columns}
+func (v *visit) writeCSV(to *bufio.Writer, answer sql.Result) error {
+	csv := result.CSV{Columns: answer.Columns}
 	// The writer keeps its first error for Flush.
 	size, _ := to.Write(csv.AppendHeader(nil))
-	for values, err := range result.All() {
+	for values, err := range answer.All() {
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql"
 )
@@ -37,9 +37,9 @@ func (g grid) Numeric(column int) bool {
 	return slices.Contains([]types.Kind{types.Byte, types.Short, types.Integer, types.Long, types.Float, types.Double, types.Decimal}, g.Columns[column].Type.Kind)
 }
 
-func (g *grid) fill(result sql.Result) error {
-	*g = grid{Columns: result.Columns}
-	for values, err := range result.All() {
+func (g *grid) fill(answer sql.Result) error {
+	*g = grid{Columns: answer.Columns}
+	for values, err := range answer.All() {
 		if g.Cut = len(g.Rows) == maxRows || len(g.Rows)*len(values) >= maxCells; err != nil || g.Cut {
 			return err
 		}
@@ -47,7 +47,7 @@ func (g *grid) fill(result sql.Result) error {
 		for i, value := range values {
 			row[i] = (cell{Null: value == nil, Number: g.Numeric(i)})
 			if value != nil {
-				row[i].Text = clip(strings.ToValidUTF8(string(query.AppendText(nil, value, g.Columns[i].Type)), "\uFFFD"), maxLetters)
+				row[i].Text = clip(strings.ToValidUTF8(string(result.AppendText(nil, value, g.Columns[i].Type)), "\uFFFD"), maxLetters)
 			}
 		}
 		g.Rows = append(g.Rows, row)

@@ -9,7 +9,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
-	"tarn/internal/sql/syntax"
+	"tarn/internal/sql"
 )
 
 // objectName reads the full name of a catalog, schema or table. No name holds a period.
@@ -32,11 +32,6 @@ func tableRef(text string) (access.Ref, error) {
 func namespaceName(name access.ObjectName) access.NamespaceName {
 	catalog, schema, _ := strings.Cut(name.String(), ".")
 	return access.NamespaceName{Catalog: catalog, Schema: schema}
-}
-
-// quoted returns a table's name as SQL.
-func quoted(name metastore.TableName) string {
-	return syntax.QuoteName(name.Catalog) + "." + syntax.QuoteName(name.Schema) + "." + syntax.QuoteName(name.Table)
 }
 
 // objectPage is a catalog, schema or table, open at one of its tabs.
@@ -76,7 +71,7 @@ func (p objectPage) Convertible() bool {
 
 // Select returns a query of the table, to start from.
 func (p objectPage) Select() string {
-	return "SELECT * FROM " + quoted(p.Table.FullName()) + " LIMIT 100"
+	return "SELECT * FROM " + sql.QuoteFullName(p.Table.FullName()) + " LIMIT 100"
 }
 
 func (v *visit) object(text string) (p objectPage, err error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tarn/internal/ground/metastore"
+	"tarn/internal/sql"
 )
 
 // statements returns the SQL that converts the ticked tables.
@@ -22,7 +23,7 @@ func (v *visit) statements() (statements []string, err error) {
 		if s.Err != nil {
 			return nil, s.Err
 		}
-		statement := "ALTER TABLE " + quoted(s.Table.FullName()) + " SET MANAGED"
+		statement := "ALTER TABLE " + sql.QuoteFullName(s.Table.FullName()) + " SET MANAGED"
 		if s.Table.Type == metastore.Foreign {
 			statement += " " + foreignMode
 		}

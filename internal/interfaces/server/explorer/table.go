@@ -14,6 +14,7 @@ import (
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/redact"
 	"tarn/internal/ground/types"
+	"tarn/internal/sql"
 	"tarn/internal/sql/syntax"
 )
 
@@ -57,7 +58,7 @@ func sample(ctx context.Context, v *visit, p *objectPage) (any, error) {
 
 func history(ctx context.Context, v *visit, p *objectPage) (any, error) {
 	return v.tabulate(ctx, syntax.Split(`SELECT version, timestamp, operation, userName AS `+"`user`"+`, engineInfo AS engine, operationMetrics AS metrics,
-		operationParameters AS parameters FROM (DESCRIBE HISTORY `+quoted(p.Table.FullName())+` LIMIT 100) ORDER BY version DESC`))
+		operationParameters AS parameters FROM (DESCRIBE HISTORY `+sql.QuoteFullName(p.Table.FullName())+` LIMIT 100) ORDER BY version DESC`))
 }
 
 func maintenance(ctx context.Context, v *visit, p *objectPage) (any, error) {

@@ -12,6 +12,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/lake"
 )
@@ -73,7 +74,7 @@ func configure(c rest.Call) (any, error) {
 		Endpoints []string          `json:"endpoints"`
 	}{
 		Overrides: map[string]string{"prefix": "catalogs/" + url.PathEscape(catalog.Name)},
-		Endpoints: rest.Each(endpoints(), func(e endpoint) string { return e.name }),
+		Endpoints: slice.Map(endpoints(), func(e endpoint) string { return e.name }),
 	}, err
 }
 
@@ -107,7 +108,7 @@ func listNamespaces(c rest.Call) (any, error) {
 	}
 	return struct {
 		Namespaces [][]string `json:"namespaces"`
-	}{rest.Each(schemas, func(s metastore.Namespace) []string { return []string{s.Name} })}, err
+	}{slice.Map(schemas, func(s metastore.Namespace) []string { return []string{s.Name} })}, err
 }
 
 func loadNamespace(c rest.Call) (any, error) {
@@ -131,7 +132,7 @@ func listTables(c rest.Call) (any, error) {
 	tables, err := c.Caller.Engines.IcebergTables(c.Context(), schemaOf(c))
 	return struct {
 		Identifiers []identifier `json:"identifiers"`
-	}{rest.Each(tables, func(t metastore.Table) identifier { return identifier{[]string{t.Schema}, t.Name} })}, err
+	}{slice.Map(tables, func(t metastore.Table) identifier { return identifier{[]string{t.Schema}, t.Name} })}, err
 }
 
 func writeError(w http.ResponseWriter, err error) int {

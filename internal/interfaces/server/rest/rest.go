@@ -95,12 +95,3 @@ func Write(w http.ResponseWriter, status int, value any) error {
 	_, _ = w.Write(content) // A client that has gone cannot be told.
 	return nil
 }
-
-// Each returns what convert makes of every item.
-func Each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

@@ -27,7 +27,7 @@ type statement struct {
 	// done is closed once the rest is set.
 	done chan struct{}
 
-	result
+	storedResult
 	err     error
 	endedAt time.Time
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
@@ -56,8 +56,8 @@ type chunk struct {
 	NextLink string         `json:"next_chunk_internal_link,omitempty"`
 }
 
-// result is the rows of a statement, with a file for each chunk.
-type result struct {
+// storedResult is the rows of a statement, with a file for each chunk.
+type storedResult struct {
 	manifest
 	id, dir string
 	// held is the only chunk of a small result.
@@ -66,11 +66,13 @@ type result struct {
 	checksums []uint64
 }
 
-func (r *result) path(index int) string { return filepath.Join(r.dir, fmt.Sprint(r.id, ".", index)) }
+func (r *storedResult) path(index int) string {
+	return filepath.Join(r.dir, fmt.Sprint(r.id, ".", index))
+}
 
 // fill stores rows up to the request's limits. Past maxSize it fails, as nobody
 // asked for less than the whole.
-func (r *result) fill(rows sql.Result, limits *request, maxSize int64) error {
+func (r *storedResult) fill(rows sql.Result, limits *request, maxSize int64) error {
 	r.Format, r.Schema.ColumnCount = format, len(rows.Columns)
 	for i, field := range rows.Columns {
 		column := rest.ColumnOf(i, field)
@@ -120,13 +122,13 @@ func appendRow(to []byte, values []any, columns []types.Field) []byte {
 			continue
 		}
 		// The error only says that bytes which are not UTF-8 were replaced.
-		to, _ = jsontext.AppendQuote(to, query.AppendText(nil, value, columns[i].Type))
+		to, _ = jsontext.AppendQuote(to, result.AppendText(nil, value, columns[i].Type))
 	}
 	return append(to, ']')
 }
 
 // add stores a chunk from rows that each have a comma before them.
-func (r *result) add(rows []byte, count int64) error {
+func (r *storedResult) add(rows []byte, count int64) error {
 	rows[0] = '['
 	data := append(rows, ']')
 	info := chunkInfo{Index: len(r.Chunks), Offset: r.Rows, Rows: count, Bytes: int64(len(data))}
@@ -142,7 +144,7 @@ func (r *result) add(rows []byte, count int64) error {
 	return nil
 }
 
-func (r *result) chunk(index int) (*chunk, error) {
+func (r *storedResult) chunk(index int) (*chunk, error) {
 	if index == 0 && len(r.Chunks) == 0 {
 		return &chunk{Data: []byte("[]")}, nil
 	}
@@ -167,7 +169,7 @@ func (r *result) chunk(index int) (*chunk, error) {
 }
 
 // remove leaves what it cannot delete to go with the directory.
-func (r *result) remove() {
+func (r *storedResult) remove() {
 	for i := 0; i < len(r.Chunks) && r.held == nil; i++ {
 		_ = os.Remove(r.path(i))
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestADamagedChunkIsNotServed(t *testing.T) {
-	r := &result{id: "id", dir: t.TempDir()}
+	r := &storedResult{id: "id", dir: t.TempDir()}
 	require.NoError(t, r.add(bytes.Repeat([]byte(`,["2"]`), maxHeld), maxHeld))
 	sound, err := r.chunk(0)
 	require.NoError(t, err)

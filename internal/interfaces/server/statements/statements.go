@@ -104,7 +104,7 @@ func (a *API) execute(c rest.Call) (any, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &statement{principal: me.ID, cancel: cancel, done: make(chan struct{}), result: result{id: uuid.NewString(), dir: a.dir}}
+	s := &statement{principal: me.ID, cancel: cancel, done: make(chan struct{}), storedResult: storedResult{id: uuid.NewString(), dir: a.dir}}
 	a.statements.add(s)
 	session := sql.NewSession(c.Caller, a.engine)
 	go func() {

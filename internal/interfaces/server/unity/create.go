@@ -12,6 +12,7 @@ import (
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/redact"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 	"tarn/internal/interfaces/server/rest"
 )
@@ -111,7 +112,7 @@ func (r tableRequest) definition() (d metastore.Definition, err error) {
 	}
 	partitions := slices.DeleteFunc(r.Columns, func(c columnInfo) bool { return c.Partition == nil })
 	slices.SortStableFunc(partitions, func(a, b columnInfo) int { return cmp.Compare(*a.Partition, *b.Partition) })
-	d.PartitionColumns = rest.Each(partitions, func(c columnInfo) string { return c.Name })
+	d.PartitionColumns = slice.Map(partitions, func(c columnInfo) string { return c.Name })
 	return d, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/server/rest"
 )
 
@@ -57,5 +58,5 @@ func list[Item, Reply any](c rest.Call, key string, items []Item, name func(Item
 		return nil, err
 	}
 	items, last := cut(p, items, name)
-	return listing(key, rest.Each(items, describe), last), nil
+	return listing(key, slice.Map(items, describe), last), nil
 }

@@ -8,6 +8,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/server/rest"
 )
 
@@ -101,8 +102,8 @@ func updatePermissions(c rest.Call, r struct {
 	if err != nil {
 		return nil, err
 	}
-	err = c.Caller.Catalog.ChangeGrants(c.Context(), object, rest.Each(r.Changes, func(g grantChange) access.GrantChange {
-		return access.GrantChange{Principal: g.Principal, Add: rest.Each(g.Add, metastore.ParsePrivilege), Remove: rest.Each(g.Remove, metastore.ParsePrivilege)}
+	err = c.Caller.Catalog.ChangeGrants(c.Context(), object, slice.Map(r.Changes, func(g grantChange) access.GrantChange {
+		return access.GrantChange{Principal: g.Principal, Add: slice.Map(g.Add, metastore.ParsePrivilege), Remove: slice.Map(g.Remove, metastore.ParsePrivilege)}
 	})...)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"tarn/internal/core/catalog"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/lake"
 )
@@ -143,7 +144,7 @@ func split(name, form string) ([]string, error) {
 	if len(parts) != strings.Count(form, ".")+1 || slices.Contains(parts, "") {
 		return nil, fault.ErrInvalid.New("%.300q is not a name of the right form; give it as %s", name, form)
 	}
-	return rest.Each(parts, func(part string) string {
+	return slice.Map(parts, func(part string) string {
 		if len(part) > 2 && part[0] == '`' && part[len(part)-1] == '`' {
 			return strings.ReplaceAll(part[1:len(part)-1], "``", "`")
 		}
@@ -178,6 +179,6 @@ func me(c rest.Call) (any, error) {
 		Groups      []group  `json:"groups"`
 	}{
 		[]string{"urn:ietf:params:scim:schemas:core:2.0:User"}, identity.ID, identity.Name, identity.Name, true,
-		rest.Each(identity.Groups, func(name string) group { return group{name} }),
+		slice.Map(identity.Groups, func(name string) group { return group{name} }),
 	}, err
 }

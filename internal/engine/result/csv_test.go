@@ -1,4 +1,4 @@
-package query_test
+package result_test
 
 import (
 	"encoding/csv"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"tarn/internal/engine/query"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
 
@@ -29,16 +29,16 @@ func TestCSVDefusesFormulasWhereverACellCanStart(t *testing.T) {
 		"a;-5":       "a;-5",
 		"a=b; c-d":   "a=b; c-d",
 	} {
-		require.Equal(t, want+"\n", string(query.CSV{Columns: textColumn}.AppendRow(nil, []any{text})), text)
+		require.Equal(t, want+"\n", string(result.CSV{Columns: textColumn}.AppendRow(nil, []any{text})), text)
 	}
-	list := query.CSV{Columns: []types.Field{{Type: types.ArrayOf(types.Of(types.String))}}}
+	list := result.CSV{Columns: []types.Field{{Type: types.ArrayOf(types.Of(types.String))}}}
 	require.Equal(t, `"[""x;'=1+1;""]"`+"\n", string(list.AppendRow(nil, []any{[]any{"x;=1+1;"}})))
 }
 
 func TestExactCSVReadsBackAsItWasWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringOf(rapid.RuneFrom([]rune("=+-@'\",;\t\n a1"))).Draw(t, "text")
-		line := query.CSV{Columns: textColumn, Exact: true}.AppendRow(nil, []any{text})
+		line := result.CSV{Columns: textColumn, Exact: true}.AppendRow(nil, []any{text})
 		cells, err := csv.NewReader(strings.NewReader(string(line))).Read()
 		require.NoError(t, err)
 		require.Equal(t, []string{text}, cells)

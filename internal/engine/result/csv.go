@@ -1,10 +1,11 @@
-package query
+package result
 
 import (
 	"bytes"
 	"strconv"
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -19,10 +20,7 @@ type CSV struct {
 
 // AppendHeader appends the line of column names.
 func (c CSV) AppendHeader(to []byte) []byte {
-	names := make([]any, len(c.Columns))
-	for i, column := range c.Columns {
-		names[i] = column.Name
-	}
+	names := slice.Map(c.Columns, func(column types.Field) any { return column.Name })
 	return c.AppendRow(to, names)
 }
 
