@@ -82,7 +82,7 @@ var steps = strings.Fields(`
 	Catalog.ChangeAt Catalog.SyncName Compat.StartCopy
 	Federation.SyncIfForeign Federation.SyncListing Federation.TakeOver
 	Migration.FinishSwitches Migration.ListHandovers Migration.SettleAbandoned
-	Tables.ApprovePurge Tables.As Tables.AuditLateCommit Tables.ConfirmPolicy Tables.DescribePurge Tables.Exempt
+	Tables.Along Tables.ApprovePurge Tables.As Tables.AuditLateCommit Tables.ConfirmPolicy Tables.DescribePurge Tables.Exempt
 	Tables.Handovers Tables.ImportCheck Tables.In Tables.IsRatified Tables.Locate Tables.Log Tables.OpenExternal
 	Tables.OpenLatest Tables.OpenPartitions Tables.Pinned Tables.PublishBacklogs Tables.PurgeInPass Tables.Ratify
 	Tables.RegisterAndOpen Tables.ReleaseVacated Tables.WithSpentCommits Tables.WriteAs`)

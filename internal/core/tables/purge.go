@@ -196,3 +196,18 @@ func (s *Service) PurgeInPass(ctx context.Context, pass *reclaim.Pass, id string
 		return errors.Join(tx.SaveLeftoversOf(purge.Table), tx.DeleteTable(purge.Table), s.Caller.AuditIn(tx, purging(purge.Table)))
 	})
 }
+
+// Chore is a piece of maintenance that was due.
+type Chore struct {
+	Table metastore.TableName
+	// What says in words what is deleted.
+	What         string
+	Location     storage.Location
+	Files, Bytes int64
+}
+
+// Count adds a file to those that the chore deletes.
+func (c *Chore) Count(file storage.Object) {
+	c.Files++
+	c.Bytes += file.Size
+}

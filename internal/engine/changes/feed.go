@@ -148,3 +148,26 @@ func (f *Feed) Scan(ctx context.Context, statement *query.Statement, columns []i
 	}
 	return selectPieces(ctx, statement, f.table, all, columns)
 }
+
+// OfSteps returns a SELECT of the changes that some uncommitted statements made, given the
+// actions of each and the table that they left. It has the table's columns, and then the
+// type of change.
+func OfSteps(ctx context.Context, statement *query.Statement, table *delta.Snapshot, steps [][]delta.Action) (string, error) {
+	var commits []commit
+	for _, actions := range steps {
+		c, err := (&walk{state: table.State, table: table}).step(actions)
+		if err != nil {
+			return "", err
+		}
+		commits = append(commits, c)
+	}
+	all, _, err := piecesOf(ctx, commits)
+	if err != nil {
+		return "", err
+	}
+	columns := make([]int, len(table.Schema.Fields)+1)
+	for i := range columns {
+		columns[i] = i
+	}
+	return selectPieces(ctx, statement, table, all, columns)
+}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"regexp"
 	"slices"
@@ -108,4 +109,20 @@ func classify(kind, text string) error {
 		return fault.ErrUnsupported.New("%s; write the query another way", text)
 	}
 	return fault.ErrInternal.New("the query engine could not run the statement (%s error); please report it", strings.ToLower(kind))
+}
+
+// HideValues keeps values and file names out of the statement's errors from now on. It is
+// for a statement that reads what its user may not see.
+func (s *Statement) HideValues() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hidesValues = true
+}
+
+// WithoutValues returns an error of err's class that says nothing else.
+func WithoutValues(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return fault.ClassOf(err).New("the details are withheld, as the statement reads a table with a column mask or row filter; check what the class names, in the statement and in those functions")
 }

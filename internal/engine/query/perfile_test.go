@@ -44,9 +44,7 @@ func TestEachFileGetsItsOwnValue(t *testing.T) {
 				return all
 			}
 			want := texts("VALUES " + ducksql.List(values, func(_ int, value any) string { return "(" + ducksql.Literal(value, c.typ) + ")" }))
-			for _, pick := range []picker{pickEachRow, pickEachChunk} {
-				require.Equal(t, want, texts(fmt.Sprintf("SELECT %s FROM range(%d) files(file_index)", pick.perFile(values, c.typ), len(values))))
-			}
+			require.Equal(t, want, texts(fmt.Sprintf("SELECT %s FROM range(%d) files(file_index)", perFile(values, c.typ), len(values))))
 		}
 	}
 }

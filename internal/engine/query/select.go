@@ -63,10 +63,10 @@ func (sc *scan) empty() string {
 
 // selectList spells the outputs, given the expressions for those that are stored.
 // It refers to file_index, an index in files, and to file_row_number.
-func (sc *scan) selectList(files []scanFile, stored map[string]string, pick picker) (string, error) {
+func (sc *scan) selectList(files []scanFile, stored map[string]string) (string, error) {
 	number := func(of func(scanFile) any) string {
 		values := slice.Map(files, of)
-		return pick.perFile(values, types.Of(types.Long))
+		return perFile(values, types.Of(types.Long))
 	}
 	orNil := func(n *int64) any {
 		if n == nil {
@@ -94,7 +94,7 @@ func (sc *scan) selectList(files []scanFile, stored map[string]string, pick pick
 					return "", err
 				}
 			}
-			value = pick.perFile(values, o.field.Type)
+			value = perFile(values, o.field.Type)
 		}
 		columns = append(columns, value+" AS "+o.name)
 	}
@@ -103,7 +103,7 @@ func (sc *scan) selectList(files []scanFile, stored map[string]string, pick pick
 
 // selectFromLog makes up rows of partition values, without reading a data file.
 func (sc *scan) selectFromLog(counts []int64) (string, error) {
-	columns, err := sc.selectList(sc.files, nil, pickEachRow)
+	columns, err := sc.selectList(sc.files, nil)
 	if !strings.Contains(columns, "file_index") {
 		var total int64
 		for _, rows := range counts {
@@ -128,7 +128,7 @@ func OneRowPerFile(read Read) (string, error) {
 	for i := range read.Files {
 		sc.files = append(sc.files, scanFile{File: &read.Files[i]})
 	}
-	columns, err := sc.selectList(sc.files, nil, pickEachRow)
+	columns, err := sc.selectList(sc.files, nil)
 	return fmt.Sprintf("SELECT %s FROM (SELECT range AS file_index, 0 AS file_row_number FROM range(%d))", columns, len(sc.files)), err
 }
 
@@ -177,7 +177,7 @@ func (sc *scan) selectFrom(ctx context.Context, connect func(context.Context) (c
 	var selects []string
 	for _, source := range sources {
 		for group := range slices.Chunk(source.files, max(shortList, len(files)/maxSelects)) {
-			columns, err := sc.selectList(group, source.stored, pickEachChunk)
+			columns, err := sc.selectList(group, source.stored)
 			if err != nil {
 				return "", err
 			}
@@ -216,4 +216,13 @@ func (s *Statement) whereLive(files []scanFile) string {
 		s.vectors = append(s.vectors, cmp.Or(file.deleted, none))
 	}
 	return fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", isLiveFunction, first)
+}
+
+// perFile returns an expression that picks one of some constants by file_index.
+func perFile(values []any, t types.Type) string {
+	literals := slice.Map(values, func(value any) string { return ducksql.Uncast(value, t) })
+	if !slices.ContainsFunc(literals, func(literal string) bool { return literal != literals[0] }) {
+		return ducksql.Cast(literals[0], t)
+	}
+	return ducksql.Cast("["+strings.Join(literals, ", ")+"]", types.ArrayOf(t)) + "[file_index::BIGINT + 1]"
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -75,12 +76,12 @@ type newFile struct {
 
 // writeFiles puts rows in the table's directory, durably.
 func (w *Writer) writeFiles(ctx context.Context, rows string, hidden []string, dir, prefix string) ([]newFile, error) {
-	staging, err := w.newStaging(ctx)
+	staging, err := w.newStaging()
 	if err != nil {
 		return nil, err
 	}
-	defer staging.remove()
-	written, err := w.stage(ctx, rows, hidden, staging.dir)
+	defer os.RemoveAll(staging)
+	written, err := w.stage(ctx, rows, hidden, staging)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (w *Writer) writeFiles(ctx context.Context, rows string, hidden []string, d
 		}
 		files = append(files, newFile{Written: file, key: key, values: values, stats: stats})
 	}
-	return files, w.publish(ctx, staging, files)
+	return files, w.publish(ctx, files)
 }
 
 func fileKey(dir, prefix string, n int) string {
@@ -112,7 +113,7 @@ func (w *Writer) stage(ctx context.Context, rows string, hidden []string, stagin
 	l := w.layout
 	codec := cmp.Or(l.codec, "snappy")
 	write := func(sql, options string) ([]query.Written, error) {
-		return w.copy(ctx, sql, staging, "COMPRESSION "+codec+", "+l.options+", "+options, "")
+		return w.copy(ctx, sql, staging, "COMPRESSION "+codec+", "+l.options+", "+options)
 	}
 	selectWith := func(keys []string) string {
 		return "SELECT " + strings.Join(slices.Concat(l.columns, hidden, keys), ", ") + " FROM (" + rows + ")"
@@ -155,9 +156,9 @@ func (w *Writer) stage(ctx context.Context, rows string, hidden []string, stagin
 	return sized, nil
 }
 
-func (w *Writer) publish(ctx context.Context, from staging, files []newFile) error {
-	if err := from.stop(); err != nil || len(files) == 0 {
-		return err
+func (w *Writer) publish(ctx context.Context, files []newFile) error {
+	if len(files) == 0 {
+		return nil
 	}
 	root, store := w.table.Log.Root(), w.table.Log.Store()
 	locations := make([]storage.Location, len(files))
@@ -197,4 +198,28 @@ func moveInto(path string, at storage.Location) (err error) {
 		}
 	}
 	return err
+}
+
+// newStaging makes a directory from which files reach the table cheaply. The caller removes
+// it. Inside a table it is not hidden, so that VACUUM clears it after a crash.
+func (w *Writer) newStaging() (dir string, err error) {
+	root := w.table.Log.Root()
+	parent := root.Path()
+	if !root.IsLocal() {
+		if parent, err = w.statement.TempDir(); err != nil {
+			return "", err
+		}
+	}
+	dir = filepath.Join(parent, delta.StagingPrefix+uuid.NewString())
+	return dir, diskFailure(os.MkdirAll(dir, 0o777))
+}
+
+func diskFailure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case os.IsPermission(err):
+		return storage.ErrDenied.New("cannot write data files: %w; check the directory's permissions", err)
+	}
+	return storage.ErrFailed.New("cannot write data files: %w; check the disk", err)
 }

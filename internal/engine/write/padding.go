@@ -1,6 +1,7 @@
 package write
 
 import (
+	"context"
 	"encoding/binary"
 	"io"
 	"math/bits"
@@ -10,9 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/engine/query"
+	"tarn/internal/ground/parallel"
 )
 
 // DuckDB pads the last bit-packed run of a page to 256 values. Spark 3.5 refuses a file
@@ -26,23 +27,15 @@ const (
 func mayHaveShortPage(values, bytes int64) bool { return values < paddedRun || bytes >= pageLimit }
 
 // trimPadding rewrites those of DuckDB's new files that may have a short page.
-func trimPadding(files []query.Written) error {
-	var trimming errgroup.Group
-	trimming.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range files {
-		trimming.Go(func() error {
-			groups, err := readRowGroups(files[i].Path)
-			if err != nil || !groups.mayHaveShortPage() {
-				return err
-			}
+func trimPadding(ctx context.Context, files []query.Written) error {
+	return parallel.For(ctx, runtime.GOMAXPROCS(0), len(files), func(_ context.Context, i int) error {
+		groups, err := readRowGroups(files[i].Path)
+		if err == nil && groups.mayHaveShortPage() {
 			groups.trims = true
-			return spliceOver(&files[i], groups)
-		})
-	}
-	if err := trimming.Wait(); err != nil {
+			err = spliceOver(&files[i], groups)
+		}
 		return diskFailure(err)
-	}
-	return nil
+	})
 }
 
 func (g rowGroups) mayHaveShortPage() bool {

@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"tarn/internal/engine/query"
@@ -47,18 +48,18 @@ func (w *Writer) Rearrange(ctx context.Context, merges []Merge) error {
 	if err := w.prefetch(ctx, merges); err != nil {
 		return err
 	}
-	staging, err := w.newStaging(ctx)
+	staging, err := w.newStaging()
 	if err != nil {
 		return err
 	}
-	defer staging.remove()
+	defer os.RemoveAll(staging)
 	made := make([][]newFile, len(merges))
 	for i, merge := range merges {
-		if made[i], err = w.merge(ctx, merge, staging.dir); err != nil {
+		if made[i], err = w.merge(ctx, merge, staging); err != nil {
 			return err
 		}
 	}
-	if err := w.publish(ctx, staging, slices.Concat(made...)); err != nil {
+	if err := w.publish(ctx, slices.Concat(made...)); err != nil {
 		return err
 	}
 	for i, merge := range merges {

@@ -58,10 +58,7 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 
 	var written []query.Written
 	if len(m.Keys) == 0 {
-		var limit string
-		if limit, err = w.dictionaryLimit(ctx, m.Files, count, groupRows); err == nil {
-			written, err = w.copy(ctx, sql, staging, fmt.Sprintf("%s, FILE_SIZE_BYTES %d", options, m.FileBytes), limit)
-		}
+		written, err = w.copy(ctx, sql, staging, fmt.Sprintf("%s, FILE_SIZE_BYTES %d", options, m.FileBytes))
 	} else {
 		var order string
 		if order, err = w.order(ctx, m.Keys, rows, count, count/groupRows+1); err == nil {
@@ -98,7 +95,7 @@ func (w *Writer) copyInOrder(ctx context.Context, sql, options string, fileBytes
 		return nil, diskFailure(err)
 	}
 	defer os.RemoveAll(temp)
-	written, err := w.copy(ctx, sql, temp, options, "")
+	written, err := w.copy(ctx, sql, temp, options)
 	if err != nil || len(written) == 0 || written[0].Rows == 0 {
 		return nil, err
 	}

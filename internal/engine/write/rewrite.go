@@ -3,6 +3,7 @@ package write
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -76,12 +77,12 @@ func (w *Writer) writeRows(ctx context.Context, touched, copied []delta.ScanFile
 	if len(copied) == 0 && counts.Updated+counts.Inserted == 0 {
 		return 0, nil
 	}
-	staging, err := w.newStaging(ctx)
+	staging, err := w.newStaging()
 	if err != nil {
 		return 0, err
 	}
-	defer staging.remove()
-	carried, parts, whole, err := w.carry(ctx, copied, staging.dir)
+	defer os.RemoveAll(staging)
+	carried, parts, whole, err := w.carry(ctx, copied, staging)
 	if err != nil {
 		return 0, err
 	}
@@ -103,7 +104,7 @@ func (w *Writer) writeRows(ctx context.Context, touched, copied []delta.ScanFile
 		return 0, err
 	}
 	_, kept := w.add(carried)
-	return written + kept, w.publish(ctx, staging, carried)
+	return written + kept, w.publish(ctx, carried)
 }
 
 // checkChange refuses, before any file is written, what could not be done right.

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -124,4 +125,13 @@ func (w *Writer) checked(rows string) string {
 		fmt.Fprintf(&cases, " WHEN (%s) IS NOT TRUE THEN %s", check.Holds, ducksql.Raise(check.Class, check.Message))
 	}
 	return fmt.Sprintf("SELECT * EXCLUDE (valid) FROM (SELECT *, CASE%s ELSE true END AS valid FROM (%s) %s) WHERE valid", cases.String(), rows, RowAlias)
+}
+
+// Try returns the error that Append would find in some rows, and writes nothing.
+func (w *Writer) Try(ctx context.Context, rows string) error {
+	used := "count(COLUMNS(*))"
+	for _, p := range w.layout.partitions {
+		used += ", count(" + partitionKey(ducksql.Column(p.position), p.field.Type) + ")"
+	}
+	return w.statement.Exec(ctx, "SELECT "+used+" FROM ("+w.checked(rows)+")")
 }

@@ -19,13 +19,12 @@ import (
 // errNegativeZero ends a COPY that may have to do without dictionaries. No user sees it.
 var errNegativeZero = fault.Class{Name: "NEGATIVE_ZERO", State: "22000"}
 
-// copy has DuckDB write a query of the stored columns to a new path in a directory. The
-// limit is an option for its dictionaries, or empty.
+// copy has DuckDB write a query of the stored columns to a new path in a directory.
 //
-// Those take -0.0 and 0.0 for one value, and cannot be turned off for one column. So
+// Its dictionaries take -0.0 and 0.0 for one value, and cannot be turned off for one column. So
 // at the first negative zero it starts again without any.
-func (w *Writer) copy(ctx context.Context, sql, dir, options, limit string) ([]query.Written, error) {
-	files, err := w.statement.Copy(ctx, w.layout.refusingNegativeZeros(sql), filepath.Join(dir, uuid.NewString()), options+limit)
+func (w *Writer) copy(ctx context.Context, sql, dir, options string) ([]query.Written, error) {
+	files, err := w.statement.Copy(ctx, w.layout.refusingNegativeZeros(sql), filepath.Join(dir, uuid.NewString()), options)
 	if errors.Is(err, errNegativeZero) {
 		files, err = w.statement.Copy(ctx, sql, filepath.Join(dir, uuid.NewString()), options+", DICTIONARY_SIZE_LIMIT 0")
 	}
@@ -35,7 +34,7 @@ func (w *Writer) copy(ctx context.Context, sql, dir, options, limit string) ([]q
 	if err := w.layout.requireVariantFields(files); err != nil {
 		return nil, err
 	}
-	return files, trimPadding(files)
+	return files, trimPadding(ctx, files)
 }
 
 func (l layout) refusingNegativeZeros(sql string) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/internal/core/late"
 	"tarn/internal/features/migration/convert"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
@@ -142,4 +143,25 @@ func (e *examination) checkCopySource(ctx context.Context, table *delta.Snapshot
 		}
 	}
 	return nil
+}
+
+const carryRepair = "run `tarn maintain`, which gives the table both commits"
+
+// checkLateCommits reports a write that was acknowledged, and that the table has not taken in.
+func (e *examination) checkLateCommits(ctx context.Context, table *delta.Snapshot) error {
+	err := late.Check(ctx, table)
+	if errors.Is(err, late.ErrNotCarried) {
+		e.report(LateCommit, table.LateCommits()[0].Location, err.Error(), "see to that write, and run `tarn maintain`")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return e.Meta.View(ctx, func(tx *metastore.Tx) error {
+		overwritten, err := late.Overwritten(tx, table)
+		for _, own := range overwritten {
+			e.report(LateCommit, table.Log.CommitLocation(own.Version), "was Tarn's commit, and has been overwritten", carryRepair)
+		}
+		return err
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -103,4 +104,35 @@ func (s *Service) catchUpWithLogs(ctx context.Context) error {
 		_ = s.Tables.AcceptLog(ctx, access.Ref{Name: table.FullName()})
 	}
 	return errors.Join(append(failures, err)...)
+}
+
+// Backup hands use a consistent copy of the metastore. It is for admins.
+func (s *Service) Backup(ctx context.Context, use func(io.Reader) error) error {
+	if err := s.Caller.RequireAdmin(ctx, "backupMetastore"); err != nil {
+		return err
+	}
+	if err := s.Home.Journal.Flush(ctx); err != nil {
+		return err
+	}
+	return s.Home.Meta.Backup(ctx, use)
+}
+
+// Reopen lifts Tarn's fence at a path whose managed copy is gone, for an admin. It fails
+// with convert.ErrNotFenced at a Delta table that has no such fence.
+func (s *Service) Reopen(ctx context.Context, at storage.Location, dryRun bool) (convert.Reopening, error) {
+	a := audit.On("reopenPath", "path", at.String(), "dry_run", strconv.FormatBool(dryRun))
+	if err := s.Caller.Authorize(ctx, a, (*access.Tx).RequireAdmin); err != nil {
+		return convert.Reopening{}, err
+	}
+	// An older metastore may not know where the table has gone since.
+	if err := s.Recorder.Confirm(ctx); errors.Is(err, metastore.ErrNeedsRecovery) {
+		return convert.Reopening{}, s.Caller.AuditFailure(a, err)
+	}
+	reopening, err := s.Converter.Reopen(ctx, at, s.Caller.RunsAs(), dryRun)
+	s.Caller.Audit(a, err)
+	if err != nil || dryRun || reopening.Table.Table == "" {
+		return reopening, err
+	}
+	// The table's other copies have ended, and must refuse readers.
+	return reopening, s.Copies.RefreshAll(ctx)
 }

@@ -3,6 +3,7 @@ package delta
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -170,4 +171,15 @@ func (s Listing) Through(version int64) Listing {
 	isLater := func(c Checkpoint) bool { return c.Version() > version }
 	s.Checkpoints, s.Alternatives = slices.DeleteFunc(slices.Clone(s.Checkpoints), isLater), slices.DeleteFunc(slices.Clone(s.Alternatives), isLater)
 	return s
+}
+
+// Reread calls read, which lists a log and reads it, and again if log cleanup removes
+// a file between the two, up to so many attempts in all.
+func Reread[T any](ctx context.Context, attempts int, read func() (T, error)) (T, error) {
+	for attempt := 1; ; attempt++ {
+		result, err := read()
+		if attempt == attempts || !errors.Is(err, storage.ErrNotFound) || ctx.Err() != nil {
+			return result, err
+		}
+	}
 }

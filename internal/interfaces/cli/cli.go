@@ -3,11 +3,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -111,4 +114,49 @@ func shieldComments(args []string) []string {
 		}
 	}
 	return shielded
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the commit that this binary was built from",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return writeOut([]byte("tarn version " + version() + "\n")) },
+	}
+}
+
+func version() string {
+	info, _ := debug.ReadBuildInfo()
+	build := map[string]string{}
+	for _, setting := range info.Settings {
+		build[setting.Key] = setting.Value
+	}
+	if build["vcs.modified"] == "true" {
+		build["vcs.revision"] += "+modified"
+	}
+	return fmt.Sprintf("%s (%s, %s/%s)", cmp.Or(build["vcs.revision"], "unknown, as it was built with -buildvcs=false or outside git"), info.GoVersion, build["GOOS"], build["GOARCH"])
+}
+
+// cancelOn ends a context on a signal. The next such signal ends the process.
+func cancelOn(parent context.Context, sig os.Signal) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(parent, sig)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// await waits for a blocking read of the terminal or a pipe, or for ctx to end.
+func await(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
 }

@@ -2,6 +2,7 @@ package federate
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -169,4 +170,58 @@ func (t Table) columns() (fields []types.Field, partitions []string, err error) 
 		return slices.Index(partitions, a.Name) - slices.Index(partitions, b.Name)
 	})
 	return fields, partitions, nil
+}
+
+// Timestamp is a time as Hive and Glue give it: Unix seconds, or 0 for none.
+type Timestamp float64
+
+// Millis converts t.
+func (t Timestamp) Millis() metastore.Millis { return metastore.Millis(t * 1000) }
+
+// IsSameTable reports whether what a metastore now lists under a name is the table that
+// Tarn knows by it, and so may have that one's grants. Neither Hive nor Glue gives a
+// table an id, so it goes by when the table was created and where it is.
+func IsSameTable(known, listed metastore.Table) bool {
+	recreated := differ(known.Definition.Origin.CreatedAt, listed.Definition.Origin.CreatedAt)
+	moved := differ(known.Location, listed.Location)
+	if known.Definition.Origin.Missing {
+		return !recreated && !moved
+	}
+	// Engines overwrite a table by creating it again in its place.
+	return !recreated || !moved
+}
+
+// MayBeSameDatabase reports whether the times at which two databases were created allow
+// them to be one. Hive gives none.
+func MayBeSameDatabase(a, b metastore.Millis) bool { return !differ(a, b) }
+
+// differ is false if either value is not known.
+func differ[T comparable](a, b T) bool {
+	var unknown T
+	return a != unknown && b != unknown && a != b
+}
+
+// PartitionDirectories returns the keys, under a table's location, of the partitions that
+// its metastore records. Each must be where Hive would put it, in the table's format.
+func PartitionDirectories(ctx context.Context, source Source, entry metastore.Table) (map[string]bool, error) {
+	partitions, err := source.Partitions(ctx, entry.Schema, entry.Name)
+	if err != nil {
+		return nil, err
+	}
+	directories, serdes := map[string]bool{}, map[string]bool{}
+	for _, p := range partitions {
+		at, err := parseLocation(p.StorageDescriptor.Location)
+		key, inside := entry.Location.Rel(at)
+		if err != nil || !inside || !external.NamesPartition(key, entry.Definition.PartitionColumns, p.Values) {
+			return nil, metastore.ErrForeignUnreadable.New("the partition (%.200s) of %s is not in a column=value directory under the table's location; move it there, or %s", strings.Join(p.Values, ", "), entry.FullName(), rewrite)
+		}
+		directories[key] = true
+		if serde := p.StorageDescriptor.SerdeInfo.SerializationLibrary; serde != "" {
+			serdes[serde] = true
+		}
+	}
+	if len(serdes) > 1 {
+		return nil, metastore.ErrForeignUnreadable.New("the partitions of %s are in several formats; %s", entry.FullName(), rewrite)
+	}
+	return directories, nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"tarn/internal/core/access"
 	"tarn/internal/core/late"
 	"tarn/internal/core/reclaim"
 	"tarn/internal/formats/delta"
@@ -119,4 +120,28 @@ func (c *Converter) history(ctx context.Context, tableID string) (h history, err
 		return err
 	})
 	return h, err
+}
+
+// For returns a converter that follows no link out of a table for a confined caller. It is a
+// copy, and may be changed.
+func (c *Converter) For(caller *access.Caller, table metastore.Table) *Converter {
+	own := *c
+	if caller.Confined() {
+		own.Store = caller.LinkGuard(table.Location.Location)
+	}
+	return &own
+}
+
+// SettleFor is Settle by the converter that For returns.
+func (c *Converter) SettleFor(ctx context.Context, caller *access.Caller, table metastore.Table, wait bool) error {
+	return c.For(caller, table).Settle(ctx, table, wait)
+}
+
+// lease takes a table's lease, waiting a while for whoever has it.
+func (c *Converter) lease(ctx context.Context, table metastore.Table, patience time.Duration) (held context.Context, release func(), err error) {
+	held, release, err = metastore.AwaitLease(ctx, c.Records, table.ID, patience)
+	if err == nil && release == nil {
+		err = metastore.ErrConversionInProgress.New("another process is converting %s or cleaning up after it; watch it with `tarn conversions`, or stop it with `tarn conversions cancel %[1]s`", table.FullName())
+	}
+	return held, release, err
 }

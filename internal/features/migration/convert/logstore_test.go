@@ -18,8 +18,8 @@ import (
 	"tarn/internal/ground/storage/memory"
 )
 
-func (s *hookedStore) LogStore(ctx context.Context, root storage.Location) (*logstore.Store, error) {
-	return logstore.Find(ctx, s.Store, root)
+func (s *hookedStore) Unwrap(context.Context, storage.Location) (storage.Store, error) {
+	return s.Store, nil
 }
 
 // besideSpark returns a table whose version 1 Spark committed through DynamoDB.

@@ -4,6 +4,7 @@ package s3
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -108,4 +109,33 @@ func loadConfig() (aws.Config, error) {
 		return cfg, fault.ErrInvalid.New("cannot load the AWS configuration: %w; check AWS_PROFILE and the files in ~/.aws", err)
 	}
 	return cfg, nil
+}
+
+// Region implements storage.Regional. S3 names the region even when it refuses the request.
+func (s *service) Region(ctx context.Context, at storage.Location) string {
+	head, err := s.client.HeadBucket(ctx, &sdk.HeadBucketInput{Bucket: &at.Bucket})
+	if err == nil {
+		return aws.ToString(head.BucketRegion)
+	}
+	_, region := replyOf(err)
+	return region
+}
+
+func (s *service) region(bucket string) string {
+	if region, ok := s.regions.Load(bucket); ok {
+		return region.(string)
+	}
+	return s.defaultRegion
+}
+
+// redirect returns the bucket's region, if err may come of asking in another.
+func (s *service) redirect(ctx context.Context, bucket string, err error) string {
+	status, region := replyOf(err)
+	if status != http.StatusMovedPermanently && status != http.StatusBadRequest {
+		return ""
+	}
+	if code, _ := codeOf(err); region != "" || status == http.StatusBadRequest && code != "AuthorizationHeaderMalformed" && code != "IllegalLocationConstraintException" {
+		return region
+	}
+	return s.Region(ctx, storage.Location{Scheme: storage.S3, Bucket: bucket})
 }

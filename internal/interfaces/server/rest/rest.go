@@ -3,12 +3,15 @@ package rest
 
 import (
 	"errors"
+	"net"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"tarn/internal/core/access"
 	"tarn/internal/ground/fault"
 	"tarn/internal/lake"
 )
@@ -94,4 +97,19 @@ func Write(w http.ResponseWriter, status int, value any) error {
 	w.WriteHeader(status)
 	_, _ = w.Write(content) // A client that has gone cannot be told.
 	return nil
+}
+
+// Bearer returns a request's token, or "".
+func Bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// ClientOf says where a request came from.
+func ClientOf(r *http.Request) access.Client {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return access.Client{Address: address, UserAgent: r.UserAgent()}
 }
