@@ -108,7 +108,7 @@ func TestForeignCatalogSyncsUnasked(t *testing.T) {
 
 // dyingRecords fail each write after the first few, as if the process were gone.
 type dyingRecords struct {
-	convert.Records
+	convert.Metastore
 	left *int
 }
 
@@ -119,7 +119,7 @@ func (d dyingRecords) Update(ctx context.Context, write func(*metastore.Tx) erro
 	if *d.left < 0 {
 		return errDied
 	}
-	return d.Records.Update(ctx, write)
+	return d.Metastore.Update(ctx, write)
 }
 
 func TestForeignConversionSurvivesDeathAtEachWrite(t *testing.T) {
@@ -128,7 +128,7 @@ func TestForeignConversionSurvivesDeathAtEachWrite(t *testing.T) {
 			g, ctx, left := newGoverned(t), t.Context(), writes
 			g.federate()
 			dying, err := lake.Open(ctx, lake.Config{Home: g.home, Store: local.Store{}, Now: g.clock.Now, RollbackWindow: time.Hour,
-				Intercept: func(r convert.Records) convert.Records { return dyingRecords{r, &left} }})
+				Intercept: func(r convert.Metastore) convert.Metastore { return dyingRecords{r, &left} }})
 			require.NoError(t, err)
 			conversion := migration.Conversion{Ref: foreignRef, Direction: metastore.SetManaged, Mode: mode}
 			died = last(dying.Admin().Migration.Convert(ctx, conversion)) != nil

@@ -52,7 +52,7 @@ type Config struct {
 	CredentialKeyFile string
 	// Intercept, if set, stands between conversions and the metastore, so that a
 	// test can fail any call.
-	Intercept func(convert.Records) convert.Records
+	Intercept func(convert.Metastore) convert.Metastore
 }
 
 func (c Config) check() error {
@@ -133,16 +133,16 @@ func (l *Lake) connect() {
 
 func (l *Lake) newConverter() *convert.Converter {
 	meta := l.home.Meta
-	var records convert.Records = meta
+	var records convert.Metastore = meta
 	if l.config.Intercept != nil {
 		records = l.config.Intercept(meta)
 	}
-	rule := &reclaim.Rule{Records: records, Store: l.home.Store, Now: l.home.Now, LacksDisk: meta.CheckDisk() != nil}
+	rule := &reclaim.Rule{Meta: records, Store: l.home.Store, Now: l.home.Now, LacksDisk: meta.CheckDisk() != nil}
 	rule.Holds = append(rule.Holds, func(ctx context.Context, d reclaim.Deletion) error {
 		return l.recorder.ConfirmTable(ctx, d.Table.ID)
 	})
 	converter := &convert.Converter{
-		Records: records, Store: l.home.Store, Now: l.home.Now, Recorder: l.recorder, Rule: rule,
+		Meta: records, Store: l.home.Store, Now: l.home.Now, Recorder: l.recorder, Rule: rule,
 		Own: late.Own{Meta: meta, Now: l.home.Now}, Probed: &sync.Map{},
 		RollbackWindow: l.config.RollbackWindow, RolledBackRetention: l.config.RolledBackRetention,
 	}

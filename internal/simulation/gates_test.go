@@ -107,7 +107,7 @@ func (s gatedStore) Delete(ctx context.Context, objects ...storage.Location) err
 
 // gatedRecords is the metastore as one process's conversions see it.
 type gatedRecords struct {
-	convert.Records
+	convert.Metastore
 	process *process
 }
 
@@ -124,17 +124,17 @@ func (r gatedRecords) do(verb string, writes bool, apply func() error) error {
 }
 
 func (r gatedRecords) View(ctx context.Context, read func(*metastore.Tx) error) error {
-	return r.do("view", false, func() error { return r.Records.View(ctx, read) })
+	return r.do("view", false, func() error { return r.Metastore.View(ctx, read) })
 }
 
 func (r gatedRecords) Update(ctx context.Context, write func(*metastore.Tx) error) error {
-	return r.do("update", true, func() error { return r.Records.Update(ctx, write) })
+	return r.do("update", true, func() error { return r.Metastore.Update(ctx, write) })
 }
 
 func (r gatedRecords) TryLease(ctx context.Context, name string) (held context.Context, release func(), err error) {
 	held = ctx
 	err = r.do("lease", false, func() (err error) {
-		held, release, err = r.Records.TryLease(ctx, name)
+		held, release, err = r.Metastore.TryLease(ctx, name)
 		return err
 	})
 	if err != nil && release != nil {

@@ -175,7 +175,7 @@ func (w *world) tarn(role string, faults map[int]faultKind, act func(context.Con
 	caller := w.open(lake.Config{
 		Store:     gatedStore{w.store, p},
 		Now:       p.now,
-		Intercept: func(records convert.Records) convert.Records { return gatedRecords{records, p} },
+		Intercept: func(records convert.Metastore) convert.Metastore { return gatedRecords{records, p} },
 	})
 	w.spawn(func() { act(ctx, caller, p) })
 	return p

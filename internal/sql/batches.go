@@ -2,12 +2,16 @@ package sql
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"tarn/internal/core/access"
 	"tarn/internal/features/migration"
+	"tarn/internal/features/migration/estate"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/slice"
+	"tarn/internal/lake"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
 )
@@ -53,11 +57,11 @@ func ReportBatch(report migration.BatchReport, now time.Time) Result {
 	return Tabulate(slice.Map(report.Moves, func(m migration.Move) row {
 		h := m.Handover
 		r := row{
-			Table: m.Name, Status: string(m.Outcome), Pause: orNull(h.PauseMillis),
-			Source: orNull(h.Source.String()), Location: orNull(h.Target.String()), Error: orNull(m.Failure), Note: orNull(h.Note),
+			Table: m.Name, Status: string(m.Outcome), Pause: OrNull(h.PauseMillis),
+			Source: OrNull(h.Source.String()), Location: OrNull(h.Target.String()), Error: OrNull(m.Failure), Note: OrNull(h.Note),
 		}
 		if h.ID != "" {
-			r.Files, r.Bytes, r.Duration = &h.Files, &h.Bytes, orNull(int64(h.Elapsed(metastore.MillisOf(now))))
+			r.Files, r.Bytes, r.Duration = &h.Files, &h.Bytes, OrNull(int64(h.Elapsed(metastore.MillisOf(now))))
 		}
 		if m.Current {
 			r.Deadline = rollbackDeadline(h)
@@ -90,4 +94,61 @@ func ListBatches(batches ...migration.Batch) Result {
 			b.BytesDone, b.Rate(b.Elapsed), b.StartedAt.Time(), b.Principal,
 		}
 	}))
+}
+
+type planRow struct {
+	Table       string          `column:"table"`
+	Status      string          `column:"status"`
+	Wave        *int64          `column:"wave"`
+	Clients     string          `column:"clients"`
+	Files       *int64          `column:"files"`
+	Bytes       *int64          `column:"bytes"`
+	Transfer    *string         `column:"transfer"`
+	Estimate    *int64          `column:"estimated_ms"`
+	Basis       *string         `column:"estimate_basis"`
+	Blockers    []string        `column:"blockers"`
+	Readers     []string        `column:"readers"`
+	Writers     []string        `column:"writers"`
+	Streams     []string        `column:"streams"`
+	Maintenance []string        `column:"maintenance"`
+	Views       []string        `column:"views"`
+	Shares      []string        `column:"shares"`
+	Evidence    []estate.Source `column:"evidence"`
+	Source      *string         `column:"source_location"`
+}
+
+// Plan tabulates the plan of a migration, or of as many waves as a batch with the options would take.
+func Plan(ctx context.Context, caller *lake.Caller, m migration.Request, options migration.BatchOptions) (Result, error) {
+	options.PlanOptions.ViewReads = ViewReads
+	plans, err := caller.Migration.Plan(ctx, m, options.PlanOptions)
+	plans = slices.DeleteFunc(plans, func(p migration.TablePlan) bool { return !p.Within(options.ThroughWave) })
+	return Tabulate(slice.Map(plans, tabulatePlan)), err
+}
+
+func tabulatePlan(p migration.TablePlan) planRow {
+	r := planRow{
+		Table: p.Name, Status: "DRY_RUN_SUCCESS", Wave: OrNull(int64(p.Wave)), Clients: p.Usage.Wave().String(), Evidence: p.Usage.Consulted,
+		Views: slice.Map(p.Views, metastore.TableName.String), Shares: p.Shares, Source: OrNull(p.Source.String()),
+	}
+	if p.Blocker != nil {
+		r.Status, r.Blockers = "DRY_RUN_FAILED", []string{fault.Format(p.Blocker)}
+	}
+	if p.Transfer != "" {
+		r.Files, r.Bytes, r.Transfer, r.Estimate, r.Basis = &p.Files, &p.Bytes, new(string(p.Transfer)), new(p.Estimate.Time.Milliseconds()), new("ASSUMED")
+	}
+	if p.Estimate.Measured {
+		r.Basis = new("MEASURED")
+	}
+	columns := map[estate.Role]*[]string{estate.Reader: &r.Readers, estate.Writer: &r.Writers, estate.Stream: &r.Streams, estate.Maintainer: &r.Maintenance}
+	for _, use := range p.Usage.Uses {
+		*columns[use.Role] = append(*columns[use.Role], use.String())
+	}
+	// An empty list must not pass for "nobody" where nobody could have been seen.
+	if !slices.Contains(p.Usage.Consulted, estate.AccessLogs) {
+		r.Readers = append(r.Readers, "unknown by path (no access logs)")
+	}
+	if !slices.Contains(p.Usage.Consulted, estate.History) {
+		r.Writers = append(r.Writers, "unknown (no history)")
+	}
+	return r
 }

@@ -79,7 +79,7 @@ func Forecast(ctx context.Context, caller *lake.Caller, conversion migration.Con
 	}
 	name, forecast, err := caller.Migration.ForecastConversion(ctx, conversion)
 	r := row{
-		Table: name.String(), Status: "DRY_RUN_SUCCESS", Source: forecast.Source.String(), Location: orNull(forecast.Target.String()),
+		Table: name.String(), Status: "DRY_RUN_SUCCESS", Source: forecast.Source.String(), Location: OrNull(forecast.Target.String()),
 		Files: forecast.Files, Bytes: forecast.Bytes, CrossStore: forecast.CrossStore,
 	}
 	if forecast.Version >= 0 {
@@ -112,7 +112,7 @@ func ListConversions(records ...migration.ConversionRecord) Result {
 	return Tabulate(slice.Map(records, func(c migration.ConversionRecord) row {
 		r := row{
 			Table: c.Table.FullName().String(), Operation: string(c.Direction), State: string(c.State),
-			Started: c.StartedAt.Time(), Pause: orNull(c.PauseMillis), Source: c.Source.String(), Location: c.Target.String(), Note: orNull(c.Note),
+			Started: c.StartedAt.Time(), Pause: OrNull(c.PauseMillis), Source: c.Source.String(), Location: c.Target.String(), Note: OrNull(c.Note),
 		}
 		if !c.Withheld {
 			r.Files, r.AllFiles, r.Bytes, r.AllBytes = &c.FilesDone, &c.Files, &c.BytesDone, &c.Bytes

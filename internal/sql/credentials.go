@@ -54,7 +54,7 @@ func (x *execution) describeCredential(ctx context.Context, s *syntax.Describe) 
 		shown["email"] = c.Public.GCS.Email
 	}
 	maps.DeleteFunc(shown, func(_, value string) bool { return value == "" })
-	return Tabulate([]credentialDetailRow{{c.Name, c.Owner, c.CreatedAt.Time(), c.CreatedBy, shown, orNull(c.Comment)}}), err
+	return Tabulate([]credentialDetailRow{{c.Name, c.Owner, c.CreatedAt.Time(), c.CreatedBy, shown, OrNull(c.Comment)}}), err
 }
 
 // optionsOf returns the fields of a secret by their names in SQL.

@@ -64,7 +64,7 @@ func (x *execution) describe(ctx context.Context, s *syntax.Describe) (Result, e
 			return Result{}, err
 		}
 		l, err := x.caller.Catalog.ExternalLocation(ctx, name)
-		return Tabulate([]locationDetailRow{{l.Name, l.Location.String(), orNull(l.Credential), l.Owner, l.CreatedBy, l.CreatedAt.Time(), orNull(l.Comment)}}), err
+		return Tabulate([]locationDetailRow{{l.Name, l.Location.String(), OrNull(l.Credential), l.Owner, l.CreatedBy, l.CreatedAt.Time(), OrNull(l.Comment)}}), err
 	}
 	if s.AsJSON && s.Column != nil {
 		return Result{}, unsupportedBut(s, "AS JSON for one column", "describe the whole table")
@@ -104,7 +104,7 @@ func (x *execution) describeQuery(ctx context.Context, s *syntax.DescribeQuery) 
 }
 
 func describeField(f types.Field) columnRow {
-	return columnRow{f.Name, declaredType(f), orNull(f.Metadata.Text(types.CommentKey))}
+	return columnRow{f.Name, declaredType(f), OrNull(f.Metadata.Text(types.CommentKey))}
 }
 
 func describeColumn(table inspection, name syntax.Name) (Result, error) {

@@ -66,9 +66,9 @@ func (x *execution) describeDetail(ctx context.Context, s *syntax.DescribeDetail
 	modified, err := timeline.Time(ctx, table.Snapshot.Version)
 	state := table.Snapshot.Unfenced()
 	row := detailRow{
-		Format: "delta", ID: state.Metadata.ID, Name: orNull(state.Metadata.Name),
-		Description: orNull(cmp.Or(table.Entry.Comment, state.Metadata.Description)),
-		Location:    table.Snapshot.Log.Root().String(), LastModified: orNull(modified),
+		Format: "delta", ID: state.Metadata.ID, Name: OrNull(state.Metadata.Name),
+		Description: OrNull(cmp.Or(table.Entry.Comment, state.Metadata.Description)),
+		Location:    table.Snapshot.Log.Root().String(), LastModified: OrNull(modified),
 		Partitions: state.Metadata.PartitionColumns, Clustering: slice.Map(append(clustering, chosen...), evolve.Path.String),
 		Files: live.Files, Bytes: live.Bytes, Properties: redact.Map(state.Metadata.Configuration),
 		MinReaderVersion: int32(state.Protocol.MinReaderVersion), MinWriterVersion: int32(state.Protocol.MinWriterVersion),
@@ -119,9 +119,9 @@ func (x *execution) describeHistory(ctx context.Context, s *syntax.DescribeHisto
 	}
 	return Tabulate(slice.Map(entries, func(e delta.HistoryEntry) historyRow {
 		return historyRow{
-			e.Version, e.Time, orNull(e.UserID), orNull(e.UserName), orNull(e.Operation), e.OperationParameters,
-			present(e.Job), present(e.Notebook), orNull(e.ClusterID), e.ReadVersion, orNull(e.IsolationLevel),
-			e.IsBlindAppend, e.OperationMetrics, orNull(e.UserMetadata), orNull(e.EngineInfo),
+			e.Version, e.Time, OrNull(e.UserID), OrNull(e.UserName), OrNull(e.Operation), e.OperationParameters,
+			present(e.Job), present(e.Notebook), OrNull(e.ClusterID), e.ReadVersion, OrNull(e.IsolationLevel),
+			e.IsBlindAppend, e.OperationMetrics, OrNull(e.UserMetadata), OrNull(e.EngineInfo),
 		}
 	})), err
 }

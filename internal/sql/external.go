@@ -108,7 +108,7 @@ func (x *execution) createFiles(ctx context.Context, s *syntax.CreateTable) erro
 	if err != nil {
 		return err
 	}
-	at, err := optionalLocation(location)
+	at, err := storage.ParseOptional(location)
 	if err != nil {
 		return err
 	}
@@ -150,7 +150,7 @@ func (x *execution) repair(ctx context.Context, s *syntax.Repair) error {
 		if err != nil {
 			return err
 		}
-		return x.caller.Catalog.AlterEntry(ctx, ref, catalog.Change{Comment: orNull(table.Snapshot.Metadata.Description)})
+		return x.caller.Catalog.AlterEntry(ctx, ref, catalog.Change{Comment: OrNull(table.Snapshot.Metadata.Description)})
 	}
 	entry, err := x.caller.Catalog.Entry(ctx, ref)
 	if err != nil {

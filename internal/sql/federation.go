@@ -8,6 +8,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/core/catalog"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/storage"
 	"tarn/internal/sql/syntax"
 )
 
@@ -22,7 +23,7 @@ type connectionRow struct {
 }
 
 func connectionRowOf(c metastore.Connection) connectionRow {
-	return connectionRow{c.Name, c.Type, c.Options, c.Owner, c.CreatedAt.Time(), c.CreatedBy, orNull(c.Comment)}
+	return connectionRow{c.Name, c.Type, c.Options, c.Owner, c.CreatedAt.Time(), c.CreatedBy, OrNull(c.Comment)}
 }
 
 func (x *execution) createConnection(ctx context.Context, s *syntax.CreateConnection) error {
@@ -47,7 +48,7 @@ func (x *execution) createForeignCatalog(ctx context.Context, s *syntax.CreateFo
 	if err != nil {
 		return err
 	}
-	root, err := optionalLocation(s.ManagedLocation)
+	root, err := storage.ParseOptional(s.ManagedLocation)
 	if err == nil {
 		err = x.caller.Federation.CreateForeignCatalog(ctx, name, s.Connection, propertyMap(s.Options), catalog.Change{Comment: &s.Comment, Location: root})
 	}

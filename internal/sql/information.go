@@ -32,7 +32,7 @@ type historyColumns struct {
 }
 
 func historyOf(s metastore.Securable) historyColumns {
-	return historyColumns{orNull(s.Comment), s.CreatedAt.Time(), s.CreatedBy, s.UpdatedAt.Time(), s.UpdatedBy}
+	return historyColumns{OrNull(s.Comment), s.CreatedAt.Time(), s.CreatedBy, s.UpdatedAt.Time(), s.UpdatedBy}
 }
 
 type (
@@ -209,7 +209,7 @@ func (s survey) tables(ctx context.Context) ([]tablesRow, error) {
 	return slice.Map(tables, func(t metastore.Table) tablesRow {
 		return tablesRow{
 			t.Catalog, t.Schema, t.Name, t.Type, yesOrNo(t.Format == metastore.Delta && t.Type != metastore.Foreign), "PRESERVE", t.Owner,
-			historyOf(t.Securable), orNull(t.Format), orNull(t.Location.String()), nil,
+			historyOf(t.Securable), OrNull(t.Format), OrNull(t.Location.String()), nil,
 		}
 	}), err
 }
@@ -247,10 +247,10 @@ func columnRows(t inspection) []columnsRow {
 		generation := f.Metadata.Text(evolve.GeneratedKey)
 		rows[i] = columnsRow{
 			Catalog: t.Catalog, Schema: t.Schema, Table: t.Name, Name: f.Name, Position: int32(i),
-			Default: orNull(f.Metadata.Text(evolve.DefaultKey)), Nullable: yesOrNo(f.Nullable),
+			Default: OrNull(f.Metadata.Text(evolve.DefaultKey)), Nullable: yesOrNo(f.Nullable),
 			FullType: declaredType(f), Type: strings.ToUpper(string(f.Type.Kind)),
-			Identity: yesOrNo(f.Metadata[evolve.IdentityStartKey] != nil), Generated: yesOrNo(generation != ""), Generation: orNull(generation),
-			Comment: orNull(f.Metadata.Text(types.CommentKey)),
+			Identity: yesOrNo(f.Metadata[evolve.IdentityStartKey] != nil), Generated: yesOrNo(generation != ""), Generation: OrNull(generation),
+			Comment: OrNull(f.Metadata.Text(types.CommentKey)),
 		}
 		switch f.Type.Kind {
 		case types.Integer:

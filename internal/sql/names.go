@@ -103,14 +103,6 @@ func simpleName(name syntax.Name) (string, error) {
 	return name.Last(), err
 }
 
-// optionalLocation parses the text of a clause that may have been left out.
-func optionalLocation(text string) (storage.Location, error) {
-	if text == "" {
-		return storage.Location{}, nil
-	}
-	return storage.Parse(text)
-}
-
 // QuoteFullName returns a table's name as SQL spells it.
 func QuoteFullName(name metastore.TableName) string {
 	return syntax.Name{Parts: []string{name.Catalog, name.Schema, name.Table}}.String()

@@ -47,7 +47,7 @@ func (x *execution) createNamespace(ctx context.Context, s *syntax.CreateNamespa
 	if err != nil {
 		return err
 	}
-	root, err := optionalLocation(s.ManagedLocation)
+	root, err := storage.ParseOptional(s.ManagedLocation)
 	if err != nil {
 		return err
 	}

@@ -212,7 +212,7 @@ func operationRowOf(o optimize.TableOperation) operationRow {
 	}
 	return operationRow{
 		operationHead{o.StartedAt.Time(), o.EndedAt.Time(), o.Table.Catalog, o.Table.Schema, o.TableID, o.Table.Table}, o.Kind,
-		operationTail{o.ID, status, o.Metrics, "BYTES", o.Cost, o.Reason, orNull(o.Effect)},
+		operationTail{o.ID, status, o.Metrics, "BYTES", o.Cost, o.Reason, OrNull(o.Effect)},
 	}
 }
 

@@ -156,8 +156,8 @@ func sqlValue(v reflect.Value) any {
 	}
 }
 
-// orNull makes the zero value NULL.
-func orNull[T comparable](value T) *T {
+// OrNull makes the zero value NULL.
+func OrNull[T comparable](value T) *T {
 	if value == *new(T) {
 		return nil
 	}

@@ -138,7 +138,7 @@ func (x *execution) sharingObject(ctx context.Context, object syntax.Object, sha
 }
 
 func sharingObjectRowOf(p metastore.SharingObject) sharingObjectRow {
-	return sharingObjectRow{p.Name, p.Owner, p.CreatedAt.Time(), p.CreatedBy, orNull(p.Comment)}
+	return sharingObjectRow{p.Name, p.Owner, p.CreatedAt.Time(), p.CreatedBy, OrNull(p.Comment)}
 }
 
 func (x *execution) describeSharing(ctx context.Context, s *syntax.Describe) (Result, error) {
@@ -169,7 +169,7 @@ func (x *execution) showSharing(ctx context.Context, s *syntax.Show, like *regex
 }
 
 func sharedRowOf(t sharing.ShareEntry) sharedRow {
-	row := sharedRow{Name: t.Alias(), Type: "TABLE", AddedAt: t.AddedAt.Time(), AddedBy: t.AddedBy, Comment: orNull(t.Comment), History: t.WithHistory}
+	row := sharedRow{Name: t.Alias(), Type: "TABLE", AddedAt: t.AddedAt.Time(), AddedBy: t.AddedBy, Comment: OrNull(t.Comment), History: t.WithHistory}
 	if t.Table.Table != "" {
 		row.Table = new(t.Table.String())
 	}

@@ -94,7 +94,7 @@ func (x *execution) show(ctx context.Context, s *syntax.Show) (Result, error) {
 	case syntax.ShowCredentials:
 		credentials, err := x.caller.Catalog.StorageCredentials(ctx)
 		return listing(credentials, like, func(c metastore.StorageCredential) (string, credentialRow) {
-			return c.Name, credentialRow{c.Name, orNull(c.Comment)}
+			return c.Name, credentialRow{c.Name, OrNull(c.Comment)}
 		}), err
 	case syntax.ShowConnections:
 		connections, err := x.caller.Federation.Connections(ctx)
@@ -106,7 +106,7 @@ func (x *execution) show(ctx context.Context, s *syntax.Show) (Result, error) {
 	case syntax.ShowLocations:
 		locations, err := x.caller.Catalog.ExternalLocations(ctx)
 		return listing(locations, like, func(l metastore.ExternalLocation) (string, locationRow) {
-			return l.Name, locationRow{l.Name, l.Location.String(), orNull(l.Comment)}
+			return l.Name, locationRow{l.Name, l.Location.String(), OrNull(l.Comment)}
 		}), err
 	case syntax.ShowTables, syntax.ShowViews, syntax.ShowDroppedTables, syntax.ShowTableExtended:
 		in, err := x.namespaceName(syntax.SchemaObject, s.In)
@@ -204,7 +204,7 @@ func (x *execution) showDropped(ctx context.Context, in access.NamespaceName, li
 	return Tabulate(slice.Map(tables, func(t metastore.Table) droppedRow {
 		return droppedRow{
 			t.Catalog, t.Schema, t.Name, t.ID, string(t.Type),
-			spell(t.DroppedAt), spell(t.CreatedAt), spell(t.UpdatedAt), t.CreatedBy, t.Owner, orNull(t.Comment),
+			spell(t.DroppedAt), spell(t.CreatedAt), spell(t.UpdatedAt), t.CreatedBy, t.Owner, OrNull(t.Comment),
 		}
 	})), err
 }

@@ -3,8 +3,10 @@ package sql
 import (
 	"context"
 	"iter"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/lake"
 	"tarn/internal/sql/bind"
@@ -145,10 +148,10 @@ func auditRowOf(id string, e metastore.AuditEvent) auditRow {
 			params[e.Params[i-1]] = e.Params[i]
 		}
 	}
-	user := orNull(e.Principal)
+	user := OrNull(e.Principal)
 	return auditRow{
-		e.At.Time(), date(e.At.Time()), orNull(e.Address), orNull(e.UserAgent), userIdentity{user, user}, "unityCatalog", e.Action,
-		params, auditResponse{e.Status, orNull(e.Error)}, id, identityMetadata{user, orNull(e.RunAs)},
+		e.At.Time(), date(e.At.Time()), OrNull(e.Address), OrNull(e.UserAgent), userIdentity{user, user}, "unityCatalog", e.Action,
+		params, auditResponse{e.Status, OrNull(e.Error)}, id, identityMetadata{user, OrNull(e.RunAs)},
 	}
 }
 
@@ -161,8 +164,53 @@ func lineageRowOf(id string, e metastore.LineageEvent) lineageRow {
 	}
 	s, t := e.Source, e.Target
 	return lineageRow{
-		fullName(s), orNull(s.Name.Catalog), orNull(s.Name.Schema), orNull(s.Name.Table), orNull(s.Path), orNull(s.Type),
-		fullName(t), orNull(t.Name.Catalog), orNull(t.Name.Schema), orNull(t.Name.Table), orNull(t.Path), orNull(t.Type),
-		e.Principal, e.At.Time(), date(e.At.Time()), !e.Indirect, id, orNull(e.StatementID), orNull(s.ID), orNull(t.ID), orNull(e.Address), orNull(e.UserAgent),
+		fullName(s), OrNull(s.Name.Catalog), OrNull(s.Name.Schema), OrNull(s.Name.Table), OrNull(s.Path), OrNull(s.Type),
+		fullName(t), OrNull(t.Name.Catalog), OrNull(t.Name.Schema), OrNull(t.Name.Table), OrNull(t.Path), OrNull(t.Type),
+		e.Principal, e.At.Time(), date(e.At.Time()), !e.Indirect, id, OrNull(e.StatementID), OrNull(s.ID), OrNull(t.ID), OrNull(e.Address), OrNull(e.UserAgent),
 	}
+}
+
+// builtIn returns, by name, the views that Tarn itself keeps in a catalog.
+// Their names are no secret, so anyone may list them.
+func builtIn(catalog string) (tables []metastore.Table) {
+	add := func(fullName string) {
+		t, parts := metastore.Table{Type: metastore.View}, strings.Split(fullName, ".")
+		t.ID, t.Catalog, t.Schema, t.Name = fullName, catalog, parts[1], parts[2]
+		tables = append(tables, t)
+	}
+	for _, view := range slices.Sorted(maps.Keys(informationViews())) {
+		add(access.SystemCatalog + "." + access.InformationSchema + "." + view)
+	}
+	if strings.EqualFold(catalog, access.SystemCatalog) {
+		for _, table := range []string{access.AuditTable, access.LineageTable, access.UpgradesTable, access.OperationsTable} {
+			add(table)
+		}
+	}
+	return tables
+}
+
+// schemasIn is Catalog.Schemas, for the system catalog too.
+func (x *execution) schemasIn(ctx context.Context, catalog string) ([]metastore.Namespace, error) {
+	if !strings.EqualFold(catalog, access.SystemCatalog) {
+		return x.caller.Catalog.Schemas(ctx, catalog)
+	}
+	names := slices.Compact(slices.Sorted(slices.Values(slice.Map(builtIn(catalog), func(t metastore.Table) string { return t.Schema }))))
+	return slice.Map(names, func(name string) metastore.Namespace {
+		return metastore.Namespace{Securable: metastore.Securable{Name: name}}
+	}), nil
+}
+
+// tablesIn is Catalog.Tables, for built-in schemas too.
+func (x *execution) tablesIn(ctx context.Context, in access.NamespaceName) ([]metastore.Table, error) {
+	tables := slices.DeleteFunc(builtIn(in.Catalog), func(t metastore.Table) bool { return !strings.EqualFold(t.Schema, in.Schema) })
+	if len(tables) == 0 && strings.EqualFold(in.Catalog, access.SystemCatalog) {
+		return nil, metastore.ErrSchemaNotFound.New("there is no schema %s.%s; SHOW SCHEMAS IN system lists them", in.Catalog, in.Schema)
+	}
+	if len(tables) == 0 {
+		return x.caller.Catalog.Tables(ctx, in)
+	}
+	if _, err := x.schemasIn(ctx, in.Catalog); err != nil {
+		return nil, err
+	}
+	return tables, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"tarn/internal/core/access"
+	"tarn/internal/core/audit"
 	"tarn/internal/core/keyring"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/storage"
@@ -45,4 +46,42 @@ type Copies interface {
 	Exposure(*metastore.Tx) (map[string]bool, error)
 	// AfterExposureChange closes or opens a table's copy.
 	AfterExposureChange(ctx context.Context, tableID string) error
+}
+
+// SyncScope says what to sync: a catalog's list of schemas and, with Tables, the tables of one
+// schema or of all. An empty Catalog means every foreign catalog.
+type SyncScope struct {
+	access.NamespaceName
+	Tables bool
+	// Table narrows it to one table, which is always asked for.
+	Table string
+	// Force asks even for what is recent.
+	Force bool
+}
+
+// readSynced is access.ReadAudited for one thing that may be foreign. If it is, or is not found,
+// its catalog is brought up to date first. ScopeOf says how much of the catalog that takes.
+func readSynced[T any](ctx context.Context, s *Service, a audit.Action, find func(*access.Tx) (T, error), scopeOf func(found T, err error) SyncScope) (found T, err error) {
+	defer func() { s.Caller.Audit(a, err) }()
+	found, err = access.Read(ctx, s.Caller, find)
+	scope := scopeOf(found, err)
+	if scope.Catalog == "" {
+		return found, err
+	}
+	synced, syncErr := s.Federation.SyncIfForeign(ctx, scope)
+	if syncErr != nil {
+		var none T
+		return none, syncErr
+	}
+	if synced {
+		return access.Read(ctx, s.Caller, find)
+	}
+	return found, err
+}
+
+// SyncName lets an operation find what has just appeared, by the parts of its name.
+func (s *Service) SyncName(ctx context.Context, parts ...string) {
+	if len(parts) > 1 && parts[0] != "" {
+		s.Federation.SyncListing(ctx, SyncScope{NamespaceName: access.NamespaceName{Catalog: parts[0], Schema: parts[1]}, Tables: true})
+	}
 }

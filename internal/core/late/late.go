@@ -12,7 +12,6 @@ package late
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -59,11 +58,8 @@ func Read(ctx context.Context, log *delta.Log, version int64) (Commit, error) {
 // ReadAt is Read for a commit in a file of any name.
 func ReadAt(ctx context.Context, store storage.Store, at storage.Location, version int64) (Commit, error) {
 	content, err := storage.Read(ctx, store, at)
-	if errors.Is(err, storage.ErrNotFound) {
-		return Commit{}, nil
-	}
 	if err != nil {
-		return Commit{}, err
+		return Commit{}, fault.Ignore(err, storage.ErrNotFound)
 	}
 	if commit, damage := decode(at, version, content); damage == nil {
 		return commit, nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
@@ -217,8 +218,5 @@ func matchTable(ctx context.Context, left *delta.Log, ours, theirs Commit, table
 // not, the log is that of another table, which has been made at the same path.
 func Follows(ctx context.Context, log *delta.Log, version int64, logID string) (bool, error) {
 	before, err := log.At(ctx, version-1)
-	if errors.Is(err, delta.ErrVersionNotFound) {
-		return false, nil
-	}
-	return err == nil && before.Metadata.ID == logID, err
+	return err == nil && before.Metadata.ID == logID, fault.Ignore(err, delta.ErrVersionNotFound)
 }

@@ -163,5 +163,5 @@ func (r *Rule) log(table metastore.Table) *delta.Log {
 }
 
 func (r *Rule) tables(ctx context.Context, list func(*metastore.Tx) ([]metastore.Table, error)) ([]metastore.Table, error) {
-	return metastore.Find(ctx, r.Records.View, list)
+	return metastore.Find(ctx, r.Meta.View, list)
 }

@@ -51,14 +51,14 @@ type Deletion struct {
 // A Hold refuses a deletion, with an error that gives the cause and the next step.
 type Hold func(context.Context, Deletion) error
 
-// Records is the part of the metastore that the rule reads.
-type Records interface {
+// Metastore is the part of the metastore that the rule reads.
+type Metastore interface {
 	View(ctx context.Context, read func(*metastore.Tx) error) error
 }
 
 // Rule is shared by all the deleters of a process.
 type Rule struct {
-	Records Records
+	Meta Metastore
 	// Store must reach every table, whoever asks.
 	Store storage.Store
 	Now   func() time.Time

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
@@ -204,10 +205,7 @@ func (r *Recorder) create(ctx context.Context, record metastore.CatalogRecord, e
 	if err == nil {
 		err = r.store.Create(ctx, entryAt(dir, e.sequence), content)
 	}
-	if errors.Is(err, storage.ErrExists) {
-		return false, nil
-	}
-	return err == nil, err
+	return err == nil, fault.Ignore(err, storage.ErrExists)
 }
 
 // followOrYield deals with an entry that the metastore has no note of. If it describes a

@@ -175,11 +175,8 @@ func (s *Service) PurgeInPass(ctx context.Context, pass *reclaim.Pass, id string
 	}
 	defer release()
 	purge, err := s.beginPurge(ctx, pass, id, due)
-	if errors.Is(err, metastore.ErrTableNotFound) {
-		return nil // A rival has finished it.
-	}
 	if err != nil || purge.Table.ID == "" {
-		return err
+		return fault.Ignore(err, metastore.ErrTableNotFound) // A rival has finished it.
 	}
 	for _, dir := range purge.Directories {
 		if err := storage.DeleteAll(ctx, s.Home.Store, dir); err != nil {

@@ -72,8 +72,7 @@ type Statement struct {
 	fetched     map[string]download // by the paths of their links
 	vectors     []*roaring64.Bitmap
 	batched     []*batchedScan
-	trees       map[string]*Tree // by the name of their function
-	failure     error            // what made a callback fail
+	failure     error // what made a callback fail
 }
 
 // Statement starts a statement, which must be closed.

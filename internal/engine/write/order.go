@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
-	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/types"
@@ -56,11 +56,10 @@ func (w *Writer) order(ctx context.Context, paths [][]string, rows string, count
 	if err != nil {
 		return "", err
 	}
-	cell, err := w.statement.CellFunction(ctx, curve{len(keys)}.divide(sample, 0, int(cells), 0, false), fields)
-	return cell + "(" + strings.Join(values, ", ") + ")", err
+	return "CAST(" + curve{values, fields}.divide(sample, 0, int(cells), 0, false) + " AS SMALLINT)", nil
 }
 
-// measurable returns a value for a query.Tree that rises with the column's. Null comes last.
+// measurable returns a value for a curve that rises with the column's. Null comes last.
 func (c indexedColumn) measurable() (string, types.Kind) {
 	number := c.value + "::BIGINT"
 	switch c.typ.Kind {
@@ -100,13 +99,17 @@ func (w *Writer) sample(ctx context.Context, keys []string, fields []types.Field
 	return sample, nil
 }
 
-type curve struct{ keys int }
+// curve sorts rows into cells by some keys, which are never null.
+type curve struct {
+	keys   []string
+	fields []types.Field
+}
 
-// divide shares a part of the sample among the cells from first on. Each second half
-// runs backwards, so that cells which follow each other are close.
-func (c curve) divide(sample []point, first, cells, turn int, backwards bool) *query.Tree {
-	for tried := 0; tried < c.keys && cells > 1; tried++ {
-		k := (turn + tried) % c.keys
+// divide shares a part of the sample among the cells from first on, and returns an expression
+// for a row's cell. Each second half runs backwards, so that cells which follow each other are close.
+func (c curve) divide(sample []point, first, cells, turn int, backwards bool) string {
+	for tried := 0; tried < len(c.keys) && cells > 1; tried++ {
+		k := (turn + tried) % len(c.keys)
 		cut := halve(sample, k)
 		if cut == 0 {
 			continue
@@ -116,12 +119,12 @@ func (c curve) divide(sample []point, first, cells, turn int, backwards bool) *q
 		if backwards {
 			lowFirst, highFirst = first+cells-lowCells, first
 		}
-		tree := &query.Tree{Key: k, Limit: sample[cut-1].values[k]}
-		tree.Low = c.divide(sample[:cut], lowFirst, lowCells, k+1, backwards)
-		tree.High = c.divide(sample[cut:], highFirst, cells-lowCells, k+1, !backwards)
-		return tree
+		limit := ducksql.Literal(sample[cut-1].values[k], c.fields[k].Type)
+		low := c.divide(sample[:cut], lowFirst, lowCells, k+1, backwards)
+		high := c.divide(sample[cut:], highFirst, cells-lowCells, k+1, !backwards)
+		return fmt.Sprintf("CASE WHEN %s <= %s THEN %s ELSE %s END", c.keys[k], limit, low, high)
 	}
-	return &query.Tree{Cell: int16(first)}
+	return strconv.Itoa(first)
 }
 
 // halve sorts a sample by a key, and returns the change of value that is nearest to

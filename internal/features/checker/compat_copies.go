@@ -9,6 +9,7 @@ import (
 	"tarn/internal/features/compat"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/replicate"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 )
 
@@ -85,11 +86,8 @@ func (e *examination) hasReported(kind Kind, at metastore.Place) bool {
 // reportUnlessRefreshing spares a copy that some process is bringing up to date right now.
 func (e *examination) reportUnlessRefreshing(ctx context.Context, kind Kind, m metastore.CompatCopy, detail, repair string) error {
 	_, release, err := e.Copies.Hold(ctx, e.table, 0)
-	if errors.Is(err, compat.ErrBusy) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return fault.Ignore(err, compat.ErrBusy)
 	}
 	release()
 	e.report(kind, m.Location.Location, detail, repair)

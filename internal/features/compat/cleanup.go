@@ -14,7 +14,9 @@ import (
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/replicate"
 	"tarn/internal/formats/delta/vacuum"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -28,10 +30,8 @@ func (rf *Refresher) each(ctx context.Context, tableID string, do func(context.C
 		return err
 	}
 	ctx, release, err := rf.Hold(ctx, s.table, slowRound)
-	if errors.Is(err, ErrBusy) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return fault.Ignore(err, ErrBusy)
 	}
 	defer release()
 	if s, err = rf.load(ctx, tableID); err != nil || s.lastHandover().State.Underway() {
@@ -139,14 +139,9 @@ func (rf *Refresher) planCleanup(ctx context.Context, pass *reclaim.Pass, table 
 			return cleanup, cmp.Or(err, fmt.Errorf("version %d there is not Tarn's; save its rows, and empty the directory by hand", commit.Version))
 		}
 	}
-	for object, err := range log.Store().List(ctx, log.Root(), storage.ListOptions{}) {
-		if err != nil {
-			return cleanup, err
-		}
-		cleanup.Files = append(cleanup.Files, object)
-	}
+	cleanup.Files, err = slice.Collect(log.Store().List(ctx, log.Root(), storage.ListOptions{}))
 	if len(cleanup.Files) == 0 {
-		return cleanup, nil
+		return cleanup, err
 	}
 	deletion := reclaim.Deletion{Table: table, Root: log.Root(), Files: cleanup.Files, Whole: true}
 	source, _ := rf.Open(ctx, table)

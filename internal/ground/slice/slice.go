@@ -1,5 +1,7 @@
-// Package slice makes one slice of another, which the standard library cannot.
+// Package slice makes slices in the ways that the standard library lacks.
 package slice
+
+import "iter"
 
 // Map returns what convert makes of each item. It never returns nil.
 func Map[From, To any](items []From, convert func(From) To) []To {
@@ -19,4 +21,22 @@ func TryMap[From, To any](items []From, convert func(From) (To, error)) (convert
 		}
 	}
 	return converted, nil
+}
+
+// Collect returns the items of a sequence that can fail.
+func Collect[T any](items iter.Seq2[T, error]) ([]T, error) {
+	return CollectIf(items, func(T) bool { return true })
+}
+
+// CollectIf is Collect for the items that keep accepts.
+func CollectIf[T any](items iter.Seq2[T, error], keep func(T) bool) (kept []T, _ error) {
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept, nil
 }

@@ -78,6 +78,14 @@ func Parse(text string) (Location, error) {
 	return at, nil
 }
 
+// ParseOptional is Parse for what may have been left out. No text is the zero value.
+func ParseOptional(text string) (Location, error) {
+	if text == "" {
+		return Location{}, nil
+	}
+	return Parse(text)
+}
+
 // ParseExact reads an absolute path or a URL whose key is taken literally, such
 // as String returns. It does not look at the disk.
 func ParseExact(text string) (Location, error) {

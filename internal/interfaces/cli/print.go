@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
@@ -140,3 +143,30 @@ type csvPrinter result.CSV
 func (p csvPrinter) start(to []byte) []byte             { return result.CSV(p).AppendHeader(to) }
 func (p csvPrinter) row(to []byte, values []any) []byte { return result.CSV(p).AppendRow(to, values) }
 func (csvPrinter) end(to []byte) []byte                 { return to }
+
+// inert spells out the characters that would move a terminal's cursor, change its
+// state or reorder a line.
+func inert(text string) string {
+	active := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, active) {
+		return text
+	}
+	var safe strings.Builder
+	for _, r := range text {
+		if active(r) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// inertLines is inert, but keeps line breaks.
+func inertLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = inert(strings.ReplaceAll(line, "\t", "  "))
+	}
+	return strings.Join(lines, "\n")
+}

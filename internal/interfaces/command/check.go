@@ -36,19 +36,12 @@ func (c *Check) Run(ctx context.Context, env Env) error {
 		return err
 	}
 	rows := slice.Map(findings, func(f checker.Finding) row {
-		return row{orNull(f.Table), string(f.Kind), orNull(f.Location.String()), f.Detail, f.Repair}
+		return row{sql.OrNull(f.Table), string(f.Kind), sql.OrNull(f.Location.String()), f.Detail, f.Repair}
 	})
 	if err := env.Emit(sql.Tabulate(rows)); err != nil || len(rows) == 0 {
 		return err
 	}
 	return checker.ErrFindings.New("findings: %d; make the repair that the report gives for each, and check again", len(rows))
-}
-
-func orNull(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
 }
 
 // Leftovers lists the fenced locations that purged tables have left behind.
@@ -66,7 +59,7 @@ func (*Leftovers) Run(ctx context.Context, env Env) error {
 	leftovers, err := env.Caller.Cleaner.Leftovers(ctx)
 	rows := make([]row, len(leftovers))
 	for i, left := range leftovers {
-		rows[i] = row{Location: left.Location.String(), Table: orNull(left.TableName), LeftAt: left.LeftAt.Time(), Readable: left.Readable}
+		rows[i] = row{Location: left.Location.String(), Table: sql.OrNull(left.TableName), LeftAt: left.LeftAt.Time(), Readable: left.Readable}
 		if left.Err != nil {
 			rows[i].Error = new(fault.Format(left.Err))
 		}

@@ -24,7 +24,7 @@ func (c *Convert) Run(ctx context.Context, env Env) error {
 	if err != nil {
 		return err
 	}
-	managed, err := parseManagedLocation(c.ManagedLocation)
+	managed, err := storage.ParseOptional(c.ManagedLocation)
 	if err != nil {
 		return err
 	}
@@ -37,14 +37,6 @@ func (c *Convert) Run(ctx context.Context, env Env) error {
 		TruncateUniformHistory: c.TruncateUniformHistory, KeepPathReadable: c.KeepPathReadable,
 	})
 	return env.emitUnless(err, result)
-}
-
-// parseManagedLocation gives the zero value for no text.
-func parseManagedLocation(text string) (storage.Location, error) {
-	if text == "" {
-		return storage.Location{}, nil
-	}
-	return storage.Parse(text)
 }
 
 // Conversions lists conversions and rollbacks.

@@ -9,6 +9,7 @@ import (
 	"tarn/internal/features/migration"
 	"tarn/internal/features/migration/estate"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/storage"
 	"tarn/internal/sql"
 	"tarn/internal/sql/syntax"
 )
@@ -78,7 +79,7 @@ func (c *Migrate) Run(ctx context.Context, env Env) error {
 	if err != nil {
 		return err
 	}
-	managed, err := parseManagedLocation(c.ManagedLocation)
+	managed, err := storage.ParseOptional(c.ManagedLocation)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package lint
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"regexp"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/interfaces/notebook"
 )
 
@@ -126,10 +126,8 @@ func cellSources(content []byte, count int) ([]text, error) {
 			start := end - len(quoted) + 2
 			sources[cells-1].add(fileText(content[start:end], start).unescaped())
 		}
-		if errors.Is(err, io.EOF) {
-			return sources, nil
-		} else if err != nil {
-			return sources, err
+		if err != nil {
+			return sources, fault.Ignore(err, io.EOF)
 		}
 	}
 }

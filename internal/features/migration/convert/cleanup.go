@@ -41,7 +41,7 @@ func IsDue(h metastore.Handover, now metastore.Millis) bool {
 // Clean deletes what a table's handovers have left behind and no longer need, or
 // with dryRun only says what that is. In any doubt it deletes nothing, and fails.
 func (c *Converter) Clean(ctx context.Context, pass *reclaim.Pass, table metastore.Table, dryRun bool) ([]Cleanup, error) {
-	ctx, release, err := c.Records.TryLease(ctx, table.ID)
+	ctx, release, err := c.Meta.TryLease(ctx, table.ID)
 	if release == nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (c *Converter) clean(ctx context.Context, pass *reclaim.Pass, h metastore.H
 		return cleanup, nil
 	}
 	h.HasLeftovers = false
-	return cleanup, c.Records.Update(ctx, func(tx *metastore.Tx) error {
+	return cleanup, c.Meta.Update(ctx, func(tx *metastore.Tx) error {
 		// The old location keeps its log, and so stays the table's.
 		if leavesManagedCopy(h) {
 			if err := tx.Release(cleanup.Location); err != nil {
@@ -135,7 +135,7 @@ func (c *Converter) IsVacated(ctx context.Context, h metastore.Handover) bool {
 
 // discardCopy empties the target of a handover, to start its copy afresh.
 func (r *run) discardCopy(ctx context.Context) error {
-	dir := r.h.Target.Location
+	dir := r.handover.Target.Location
 	if _, err := r.Rule.NewPass().Approve(ctx, reclaim.Deletion{Table: r.Table, Root: dir, Whole: true}); err != nil {
 		return err
 	}

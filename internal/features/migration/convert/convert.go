@@ -31,8 +31,8 @@ const (
 	SparkGrace = 5 * time.Second
 )
 
-// Records is the part of the metastore that handovers use.
-type Records interface {
+// Metastore is the part of the metastore that handovers use.
+type Metastore interface {
 	View(ctx context.Context, read func(*metastore.Tx) error) error
 	Update(ctx context.Context, write func(*metastore.Tx) error) error
 	TryLease(ctx context.Context, name string) (held context.Context, release func(), err error)
@@ -41,7 +41,7 @@ type Records interface {
 
 // Converter runs handovers, and recovers and cleans up after them.
 type Converter struct {
-	Records  Records
+	Meta     Metastore
 	Recorder Recorder
 	Store    storage.Store
 	Now      func() time.Time
@@ -99,11 +99,11 @@ func (c *Converter) log(at metastore.Place) *delta.Log {
 func (c *Converter) now() metastore.Millis { return metastore.MillisOf(c.Now()) }
 
 func (c *Converter) save(ctx context.Context, h metastore.Handover) error {
-	return c.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveHandover(h) })
+	return c.Meta.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveHandover(h) })
 }
 
 func (c *Converter) last(ctx context.Context, tableID string) (metastore.Handover, error) {
-	return metastore.Find(ctx, c.Records.View, func(tx *metastore.Tx) (metastore.Handover, error) { return tx.LastHandover(tableID) })
+	return metastore.Find(ctx, c.Meta.View, func(tx *metastore.Tx) (metastore.Handover, error) { return tx.LastHandover(tableID) })
 }
 
 // history is a table as it is now, with its handovers, newest first.
@@ -113,7 +113,7 @@ type history struct {
 }
 
 func (c *Converter) history(ctx context.Context, tableID string) (h history, err error) {
-	err = c.Records.View(ctx, func(tx *metastore.Tx) error {
+	err = c.Meta.View(ctx, func(tx *metastore.Tx) error {
 		if h.table, err = tx.TableByID(tableID); err == nil {
 			h.handovers, err = tx.Handovers(tableID)
 		}
@@ -139,7 +139,7 @@ func (c *Converter) SettleFor(ctx context.Context, caller *access.Caller, table 
 
 // lease takes a table's lease, waiting a while for whoever has it.
 func (c *Converter) lease(ctx context.Context, table metastore.Table, patience time.Duration) (held context.Context, release func(), err error) {
-	held, release, err = metastore.AwaitLease(ctx, c.Records, table.ID, patience)
+	held, release, err = metastore.AwaitLease(ctx, c.Meta, table.ID, patience)
 	if err == nil && release == nil {
 		err = metastore.ErrConversionInProgress.New("another process is converting %s or cleaning up after it; watch it with `tarn conversions`, or stop it with `tarn conversions cancel %[1]s`", table.FullName())
 	}

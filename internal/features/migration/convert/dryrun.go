@@ -27,7 +27,7 @@ type Forecast struct {
 // table need not be registered.
 func (c *Converter) DryRun(ctx context.Context, request Request) (Forecast, error) {
 	past := history{table: request.Table}
-	err := c.Records.View(ctx, func(tx *metastore.Tx) (err error) {
+	err := c.Meta.View(ctx, func(tx *metastore.Tx) (err error) {
 		past.handovers, err = tx.Handovers(request.Table.ID)
 		return err
 	})

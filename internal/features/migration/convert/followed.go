@@ -33,7 +33,7 @@ func firstFollowed(fenced delta.State, closing stepCommit) ([]byte, error) {
 
 // isCompatCopy reports whether Compatibility Mode has a table's copy at a place.
 func (c *Converter) isCompatCopy(ctx context.Context, tableID string, at metastore.Place) (found bool, err error) {
-	err = c.Records.View(ctx, func(tx *metastore.Tx) error {
+	err = c.Meta.View(ctx, func(tx *metastore.Tx) error {
 		copies, err := tx.CompatCopies(tableID)
 		found = slices.ContainsFunc(copies, func(m metastore.CompatCopy) bool { return m.Location == at })
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"tarn/internal/core/late"
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/wait"
 )
@@ -47,11 +48,8 @@ func (c *Converter) unlessConverting(ctx context.Context, table metastore.Table,
 		table.ID = uuid.NewSHA1(uuid.NameSpaceURL, []byte(table.Location.String())).String()
 	}
 	ctx, release, err := c.lease(ctx, table, rivalWait)
-	if errors.Is(err, metastore.ErrConversionInProgress) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return fault.Ignore(err, metastore.ErrConversionInProgress)
 	}
 	defer release()
 	return work(ctx)

@@ -25,7 +25,7 @@ type Leftover struct {
 
 // Leftovers lists those that purges have recorded, and that are still there.
 func (c *Converter) Leftovers(ctx context.Context) (leftovers []Leftover, _ error) {
-	records, err := metastore.Find(ctx, c.Records.View, (*metastore.Tx).Leftovers)
+	records, err := metastore.Find(ctx, c.Meta.View, (*metastore.Tx).Leftovers)
 	for _, record := range records {
 		tip, exists, err := c.tipOfSource(ctx, metastore.Handover{Source: record.Location})
 		fence, fenced := tip.Redirect()
@@ -71,7 +71,7 @@ func (c *Converter) DeleteLeftover(ctx context.Context, pass *reclaim.Pass, at s
 		return cleanup, err
 	}
 	// With this record, a deletion that is cut short needs no whole log to go on.
-	if err := c.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveLeftover(record) }); err != nil {
+	if err := c.Meta.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveLeftover(record) }); err != nil {
 		return cleanup, err
 	}
 	// The newest commit goes last: until then it keeps engines from what is left.
@@ -83,7 +83,7 @@ func (c *Converter) DeleteLeftover(ctx context.Context, pass *reclaim.Pass, at s
 	if err := c.Store.Prune(ctx, at); err != nil {
 		return cleanup, err
 	}
-	return cleanup, c.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.DeleteLeftover(at) })
+	return cleanup, c.Meta.Update(ctx, func(tx *metastore.Tx) error { return tx.DeleteLeftover(at) })
 }
 
 // proveLeftover returns the record that a path has, or has earned.
@@ -107,7 +107,7 @@ func (c *Converter) proveLeftover(ctx context.Context, at storage.Location, path
 // checkNoTableInside refuses a leftover whose files may be another table's by now, as when
 // one of its partitions has been registered as a table of Parquet files.
 func (c *Converter) checkNoTableInside(ctx context.Context, at storage.Location) error {
-	return c.Records.View(ctx, func(tx *metastore.Tx) error {
+	return c.Meta.View(ctx, func(tx *metastore.Tx) error {
 		claim, found, err := tx.TableClaimUnder(at)
 		if err != nil || !found {
 			return err

@@ -32,7 +32,7 @@ func TestAFailingMetastoreIsNotTakenForADroppedTable(t *testing.T) {
 	records, err := metastore.Open(t.Context(), f.home, f.clock.Now)
 	require.NoError(t, err)
 	defer records.Close()
-	converter := convert.Converter{Records: brokenWrites{records}, Recorder: record.Attach(records, f.store, f.home), Store: f.store, Now: f.clock.Now}
+	converter := convert.Converter{Meta: brokenWrites{records}, Recorder: record.Attach(records, f.store, f.home), Store: f.store, Now: f.clock.Now}
 	converter.Own = late.Own{Meta: records, Now: f.clock.Now}
 	converter.TableLog = func(table metastore.Table) *delta.Log { return f.at(table.Location.Location).Log }
 	_, err = converter.Run(t.Context(), convert.Request{Table: table, Direction: metastore.UnsetManaged})

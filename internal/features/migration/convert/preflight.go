@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/core/late"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/replicate"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
+	"tarn/internal/ground/storage/logstore"
 )
 
 // choose returns the handover to run: an interrupted one, or else a new one. It
@@ -40,7 +44,7 @@ func (c *Converter) choose(ctx context.Context, past history, request Request) (
 	if len(past.handovers) > 0 {
 		directory = h.ID
 	}
-	return h, c.Records.View(ctx, func(tx *metastore.Tx) error {
+	return h, c.Meta.View(ctx, func(tx *metastore.Tx) error {
 		if h.Target.Location, err = request.Placement.target(tx, table, directory); err != nil {
 			return err
 		}
@@ -148,4 +152,84 @@ func (c *Converter) openRejoin(ctx context.Context, converted metastore.Handover
 		return nil, err
 	}
 	return replicate.NewRejoin(ctx, closed)
+}
+
+// probeDirs returns where to test the two stores of a handover.
+func probeDirs(h metastore.Handover) []storage.Location {
+	if h.Direction == metastore.SetManaged {
+		// The target itself is not made until the handover is recorded.
+		return []storage.Location{h.Source.Join(delta.LogDir), h.Target.Dir()}
+	}
+	return []storage.Location{h.Source.Join(delta.LogDir), h.Target.Join(delta.LogDir)}
+}
+
+// probeOnce spares a batch from probing its managed directory for each table. A disk
+// does not change its ways, and if it turns read-only the copy fails before any fence.
+func (r *run) probeOnce(ctx context.Context, dir storage.Location) error {
+	if r.Probed == nil || !dir.IsLocal() || dir != r.handover.Target.Dir() {
+		return r.probe(ctx, dir)
+	}
+	if _, passed := r.Probed.Load(dir); passed {
+		return nil
+	}
+	err := r.probe(ctx, dir)
+	if err == nil {
+		r.Probed.Store(dir, true)
+	}
+	return err
+}
+
+// probe checks that a directory can be written to, and refuses to overwrite when asked
+// to. A fence is worth nothing without that.
+func (r *run) probe(ctx context.Context, dir storage.Location) error {
+	at := dir.Join(".tarn-probe-" + uuid.NewString())
+	err := r.Store.Create(ctx, at, nil)
+	if errors.Is(err, storage.ErrDenied) || errors.Is(err, storage.ErrUnreachable) {
+		return err
+	}
+	defer r.tidying.Go(func() {
+		if err := r.Store.Delete(metastore.WithoutLease(context.WithoutCancel(ctx)), at); err != nil {
+			slog.WarnContext(ctx, "an empty test file was left behind", "error", err)
+		}
+	})
+	if err == nil || errors.Is(err, storage.ErrExists) {
+		switch err = r.Store.Create(ctx, at, nil); {
+		case err == nil:
+			return ErrUnsafeStore.New("the store of %s overwrote an object that it was told to create only if absent, so commits there can be lost; use a store, or a version of it, that supports conditional writes", dir)
+		case errors.Is(err, storage.ErrExists):
+			return nil
+		}
+	}
+	return err
+}
+
+// checkLogStores refuses a handover in which a commit by Tarn, at either end, could undo one
+// that Spark has claimed in DynamoDB. It reports whether the target is to be marked as a
+// table that Spark writes in that way.
+func (c *Converter) checkLogStores(ctx context.Context, h metastore.Handover, version int64) (marksTarget bool, err error) {
+	var sourceErr error
+	var checks errgroup.Group
+	checks.Go(func() error {
+		sourceErr = logstore.Check(ctx, c.Store, h.Source.Location, version)
+		return sourceErr
+	})
+	checks.Go(func() (err error) {
+		marksTarget, err = logstore.CheckMove(ctx, c.Store, h.Source.Location, h.Target.Location)
+		return err
+	})
+	if h.Direction == metastore.UnsetManaged {
+		checks.Go(func() error { return logstore.Check(ctx, c.Store, h.Target.Location, h.BaseVersion) })
+	}
+	err = checks.Wait()
+	// Where both ends are at fault, the error is always the source's.
+	return marksTarget, cmp.Or(sourceErr, err)
+}
+
+// copyAndMark marks the target while the table is copied, so that it adds no wait.
+func (r *run) copyAndMark(ctx context.Context) error {
+	if !r.marksTarget {
+		return r.copyAndRecord(ctx)
+	}
+	mark := func(ctx context.Context) error { return logstore.Mark(ctx, r.Store, r.handover.Target.Location) }
+	return parallel.Do(ctx, mark, r.copyAndRecord)
 }

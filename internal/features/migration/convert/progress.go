@@ -30,15 +30,15 @@ func (p *Progress) record() metastore.Progress {
 }
 
 func (r *run) saveWithProgress(tx *metastore.Tx) error {
-	if err := tx.SaveHandover(r.h); err != nil {
+	if err := tx.SaveHandover(r.handover); err != nil {
 		return err
 	}
-	return tx.SaveProgress(r.h.ID, r.Progress.record())
+	return tx.SaveProgress(r.handover.ID, r.Progress.record())
 }
 
 // noteProgress ignores a failure, as the figures are only for show.
 func (r *run) noteProgress(ctx context.Context, id string) {
-	_ = r.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveProgress(id, r.Progress.record()) })
+	_ = r.Meta.Update(ctx, func(tx *metastore.Tx) error { return tx.SaveProgress(id, r.Progress.record()) })
 }
 
 // whileWatched runs work while recording its progress, and stops it when another
@@ -55,7 +55,7 @@ func (r *run) whileWatched(ctx context.Context, work func(context.Context) (step
 				r.noteProgress(ctx, id)
 			}
 		}
-	}(r.h.ID, r.h.TableID)
+	}(r.handover.ID, r.handover.TableID)
 	fence, err := work(ctx)
 	if cause := context.Cause(ctx); err != nil && errors.Is(cause, errCancelRequested) {
 		err = cause

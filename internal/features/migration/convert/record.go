@@ -87,8 +87,8 @@ func (c *Converter) repeatSwitch(ctx context.Context, table metastore.Table, h m
 	}
 	h.State, h.Version, h.FencedAt = metastore.Switched, fence+1, fencedAt
 	h.HasLeftovers, h.Note = true, ""
-	r := &run{Converter: c, Request: Request{Table: table, Direction: h.Direction, Progress: &Progress{}}, h: h}
-	err = c.Records.Update(ctx, func(tx *metastore.Tx) error {
+	r := &run{Converter: c, Request: Request{Table: table, Direction: h.Direction, Progress: &Progress{}}, handover: h}
+	err = c.Meta.Update(ctx, func(tx *metastore.Tx) error {
 		if err := tx.RequestCancel(h.ID, false); err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (c *Converter) repeatSwitch(ctx context.Context, table metastore.Table, h m
 		}
 		return tx.SaveProgress(h.ID, h.Progress)
 	})
-	return r.h, err
+	return r.handover, err
 }
 
 // findFence returns the version and time of the last fence that h set in its source, or -1.

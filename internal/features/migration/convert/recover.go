@@ -23,7 +23,7 @@ const (
 // Settle waits for it, or not, as asked.
 func (c *Converter) Settle(ctx context.Context, table metastore.Table, untilAtRest bool) error {
 	settled, err := wait.Until(ctx, pauseLimit, func() (bool, error) {
-		ctx, release, err := c.Records.TryLease(ctx, table.ID)
+		ctx, release, err := c.Meta.TryLease(ctx, table.ID)
 		if err != nil {
 			return false, err
 		}
@@ -156,7 +156,7 @@ func (c *Converter) finish(ctx context.Context, h metastore.Handover, rejoin *re
 // had copied.
 func (c *Converter) Cancel(ctx context.Context, table metastore.Table) (metastore.Handover, error) {
 	var h metastore.Handover
-	err := c.Records.Update(ctx, func(tx *metastore.Tx) (err error) {
+	err := c.Meta.Update(ctx, func(tx *metastore.Tx) (err error) {
 		if h, err = tx.LastHandover(table.ID); err != nil {
 			return err
 		}

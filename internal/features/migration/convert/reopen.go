@@ -57,7 +57,7 @@ func (c *Converter) Reopen(ctx context.Context, at storage.Location, principal s
 		return reopening, err
 	}
 	if path.holder.ID != "" {
-		err = c.Records.Update(ctx, func(tx *metastore.Tx) error { return moveBack(tx, path, principal) })
+		err = c.Meta.Update(ctx, func(tx *metastore.Tx) error { return moveBack(tx, path, principal) })
 	}
 	if err == nil {
 		err = c.liftForGood(ctx, path, principal)
@@ -68,7 +68,7 @@ func (c *Converter) Reopen(ctx context.Context, at storage.Location, principal s
 	if err := replicate.RetireFences(ctx, path.Log, 0, reopening.Version); err != nil {
 		slog.WarnContext(ctx, "the path is open again, but Spark's streams cannot pass its old fences", "error", err)
 	}
-	return reopening, c.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.DeleteLeftover(at) })
+	return reopening, c.Meta.Update(ctx, func(tx *metastore.Tx) error { return tx.DeleteLeftover(at) })
 }
 
 // holdPath keeps conversions, cleanups and other repairs away from a path.
@@ -81,7 +81,7 @@ func (c *Converter) holdPath(ctx context.Context, at storage.Location) (context.
 	if lease == "" {
 		lease = "leftover " + uuid.NewSHA1(uuid.NameSpaceURL, []byte(at.String())).String()
 	}
-	held, release, err := c.Records.TryLease(ctx, lease)
+	held, release, err := c.Meta.TryLease(ctx, lease)
 	if err != nil {
 		return ctx, path, nil, err
 	}

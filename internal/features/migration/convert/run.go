@@ -33,7 +33,7 @@ const (
 type run struct {
 	*Converter
 	Request
-	h metastore.Handover
+	handover metastore.Handover
 	// recorded is true once this run has saved its handover in the metastore.
 	recorded bool
 	// followed is true if the switch has left the source to a copy in Compatibility Mode.
@@ -69,11 +69,11 @@ func (c *Converter) Run(ctx context.Context, request Request) (Result, error) {
 		}
 		return Result{}, classify(request.Direction, err)
 	}
-	if r.h.Note != "" {
-		slog.WarnContext(ctx, r.h.Note)
+	if r.handover.Note != "" {
+		slog.WarnContext(ctx, r.handover.Note)
 	}
 	return Result{
-		Handover: r.h, Duration: c.Now().Sub(started),
+		Handover: r.handover, Duration: c.Now().Sub(started),
 		FilesCopied: r.Progress.FilesCopied.Load(), BytesCopied: r.Progress.BytesCopied.Load(),
 	}, nil
 }
@@ -83,7 +83,7 @@ func (r *run) complete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.h, err = r.recover(ctx, before, abandoned); err != nil {
+	if r.handover, err = r.recover(ctx, before, abandoned); err != nil {
 		return err
 	}
 	if before.State.Finishing() && before.Direction == r.Direction {
@@ -98,7 +98,7 @@ func (r *run) complete(ctx context.Context) error {
 			return nil
 		}
 		if r.recorded {
-			if err := r.recoverFrom(ctx, failure); err != nil || r.h.State.Done() {
+			if err := r.recoverFrom(ctx, failure); err != nil || r.handover.State.Done() {
 				return err
 			}
 		}
@@ -128,8 +128,8 @@ func (r *run) recoverFrom(ctx context.Context, failure error) error {
 	if err == nil {
 		err = metastore.CheckLease(ctx)
 	}
-	if err == nil && h.ID == r.h.ID {
-		r.h, err = r.recover(ctx, h, failure.Error())
+	if err == nil && h.ID == r.handover.ID {
+		r.handover, err = r.recover(ctx, h, failure.Error())
 		r.noteProgress(ctx, h.ID)
 	}
 	if err != nil {
@@ -165,19 +165,19 @@ func (r *run) preflight(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.h, err = r.choose(ctx, past, r.Request); err != nil {
+	if r.handover, err = r.choose(ctx, past, r.Request); err != nil {
 		return err
 	}
 	var probes errgroup.Group
 	err = r.plan(ctx, past, func(version int64) {
-		if h := r.h; !r.copyOnly {
+		if h := r.handover; !r.copyOnly {
 			probes.Go(func() (err error) {
 				r.marksTarget, err = r.checkLogStores(ctx, h, version)
 				return err
 			})
 		}
-		for _, dir := range probeDirs(r.h) {
-			if !r.copyOnly || !r.h.Source.Contains(dir) {
+		for _, dir := range probeDirs(r.handover) {
+			if !r.copyOnly || !r.handover.Source.Contains(dir) {
 				probes.Go(func() error { return r.probeOnce(ctx, dir) })
 			}
 		}
@@ -186,7 +186,7 @@ func (r *run) preflight(ctx context.Context) error {
 }
 
 func (r *run) plan(ctx context.Context, past history, found func(version int64)) error {
-	listing, snapshot, err := r.openSource(ctx, r.h, r.Request, found)
+	listing, snapshot, err := r.openSource(ctx, r.handover, r.Request, found)
 	r.Opened = nil
 	if err != nil {
 		return err
@@ -200,22 +200,22 @@ func (r *run) plan(ctx context.Context, past history, found func(version int64))
 		if r.rejoin, err = r.openRejoin(ctx, converted); err != nil {
 			return err
 		}
-		r.checkpointed, r.h.BaseVersion = r.rejoin.Version(), r.rejoin.Version()
+		r.checkpointed, r.handover.BaseVersion = r.rejoin.Version(), r.rejoin.Version()
 	} else if err := r.discardOtherCopy(ctx, snapshot); err != nil {
 		return err
 	}
-	r.h.LogID = snapshot.Metadata.ID
+	r.handover.LogID = snapshot.Metadata.ID
 
-	r.replica = replicate.New(snapshot.Log, r.log(r.h.Target), replicate.Options{Rejoin: r.rejoin, MayRead: r.MayRead, Progress: &r.Progress.Progress, Copiers: r.Copiers})
+	r.replica = replicate.New(snapshot.Log, r.log(r.handover.Target), replicate.Options{Rejoin: r.rejoin, MayRead: r.MayRead, Progress: &r.Progress.Progress, Copiers: r.Copiers})
 	return r.replica.Plan(ctx, listing, snapshot)
 }
 
 // discardOtherCopy starts afresh if the copy so far is of another table that was at this path.
 func (r *run) discardOtherCopy(ctx context.Context, source *delta.Snapshot) error {
-	if r.h.LogID == "" {
+	if r.handover.LogID == "" {
 		return nil
 	}
-	if sameLog, err := source.HasHadID(ctx, r.h.LogID); sameLog || err != nil {
+	if sameLog, err := source.HasHadID(ctx, r.handover.LogID); sameLog || err != nil {
 		return err
 	}
 	return r.discardCopy(ctx)
@@ -225,17 +225,17 @@ func (r *run) discardOtherCopy(ctx context.Context, source *delta.Snapshot) erro
 func (r *run) begin(ctx context.Context) error {
 	firstAttempt := !r.recorded
 	r.recorded = true
-	r.h.State = metastore.Copying
-	r.h.Principal = r.Principal
-	r.h.Note = ""
-	return r.Records.Update(ctx, func(tx *metastore.Tx) error {
+	r.handover.State = metastore.Copying
+	r.handover.Principal = r.Principal
+	r.handover.Note = ""
+	return r.Meta.Update(ctx, func(tx *metastore.Tx) error {
 		table, err := tx.TableByID(r.Table.ID)
 		switch {
 		case err != nil && !errors.Is(err, metastore.ErrTableNotFound):
 			return err
 		case table.State != metastore.Active:
 			return metastore.ErrTableNotFound.New("%s has just been dropped; bring it back with UNDROP TABLE", r.Table.FullName())
-		case table.Location != r.h.Source || table.Location != r.Table.Location && table.Type == metastore.Foreign:
+		case table.Location != r.handover.Source || table.Location != r.Table.Location && table.Type == metastore.Foreign:
 			return ErrSetFailed.Sub("TABLE_CHANGED").New("%s has just been given another location; run the statement again", table.FullName())
 		}
 		if grant := r.Placement.Grant; grant != nil {
@@ -243,14 +243,14 @@ func (r *run) begin(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := tx.Claim(r.Table.ID, typeAfter(r.Direction).ClaimKind(), r.h.Target.Location); err != nil {
+		if err := tx.Claim(r.Table.ID, typeAfter(r.Direction).ClaimKind(), r.handover.Target.Location); err != nil {
 			return err
 		}
 		if err := r.saveWithProgress(tx); err != nil || !firstAttempt {
 			return err
 		}
 		// A request to cancel an earlier run must not stop this one.
-		return tx.RequestCancel(r.h.ID, false)
+		return tx.RequestCancel(r.handover.ID, false)
 	})
 }
 
@@ -259,8 +259,8 @@ func (r *run) copyAndFence(ctx context.Context) (stepCommit, error) {
 	if err := r.copyAndMark(ctx); err != nil {
 		return stepCommit{}, err
 	}
-	r.h.State, r.h.LogID = metastore.Fencing, r.replica.State().Metadata.ID
-	if err := r.save(ctx, r.h); err != nil {
+	r.handover.State, r.handover.LogID = metastore.Fencing, r.replica.State().Metadata.ID
+	if err := r.save(ctx, r.handover); err != nil {
 		return stepCommit{}, err
 	}
 	r.Progress.phase.Store("switching")
@@ -292,8 +292,8 @@ func (r *run) fence(ctx context.Context) (stepCommit, error) {
 	const cleanTries = 3
 	for try := 1; ; try++ {
 		copied := r.replica.State().Version
-		fence, err := r.commitAtTip(ctx, r.replica.State(), r.h, fenceStep, func(tip delta.State) bool {
-			r.h.FencedAt = r.now()
+		fence, err := r.commitAtTip(ctx, r.replica.State(), r.handover, fenceStep, func(tip delta.State) bool {
+			r.handover.FencedAt = r.now()
 			return tip.Version == copied || try > cleanTries && tip.CheckWritable() == nil
 		})
 		switch {
@@ -316,10 +316,10 @@ func (r *run) fence(ctx context.Context) (stepCommit, error) {
 
 // checkpoint spares readers a long replay. The handover stands without it.
 func (r *run) checkpoint(ctx context.Context) {
-	if r.h.Version-r.checkpointed < checkpointAfter {
+	if r.handover.Version-r.checkpointed < checkpointAfter {
 		return
 	}
-	snapshot, err := r.log(r.h.Target).At(ctx, r.h.Version)
+	snapshot, err := r.log(r.handover.Target).At(ctx, r.handover.Version)
 	if err == nil {
 		err = snapshot.WriteCheckpoint(ctx)
 	}

@@ -12,7 +12,7 @@ import (
 // RetireFences sees to the spent fences that a table's rollbacks have left at its old
 // location, unless another process is at work on the table.
 func (c *Converter) RetireFences(ctx context.Context, table metastore.Table) error {
-	ctx, release, err := c.Records.TryLease(ctx, table.ID)
+	ctx, release, err := c.Meta.TryLease(ctx, table.ID)
 	if release == nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (c *Converter) retireFences(ctx context.Context, tableID string) (retired [
 		if err := replicate.RetireFences(ctx, c.log(rollback.Target), converted.Version-1, rollback.Version); err != nil {
 			return retired, err
 		}
-		if err := c.Records.Update(ctx, func(tx *metastore.Tx) error { return tx.MarkFencesRetired(rollback.ID) }); err != nil {
+		if err := c.Meta.Update(ctx, func(tx *metastore.Tx) error { return tx.MarkFencesRetired(rollback.ID) }); err != nil {
 			return retired, err
 		}
 		retired = append(retired, rollback)

@@ -12,23 +12,23 @@ import (
 
 // switchOver passes the point of no return, and ends the pause.
 func (r *run) switchOver(ctx context.Context, fence stepCommit) error {
-	closing, err := r.stepOn(fence.after, r.h, closeStep)
+	closing, err := r.stepOn(fence.after, r.handover, closeStep)
 	if err != nil {
 		return err
 	}
 	if err := r.replica.Stage(ctx, fence.marker, closing.marker); err != nil {
 		return err
 	}
-	if err := r.checkFence(ctx, r.h, fence); err != nil {
+	if err := r.checkFence(ctx, r.handover, fence); err != nil {
 		return err
 	}
-	r.h.State = metastore.Switched
-	r.h.Version = closing.after.Version
-	r.h.LogID = fence.after.Metadata.ID
+	r.handover.State = metastore.Switched
+	r.handover.Version = closing.after.Version
+	r.handover.LogID = fence.after.Metadata.ID
 	if missing := r.replica.Missing(); missing > 0 {
-		r.h.Note = fmt.Sprintf("%d files of older versions were already gone or damaged, so those versions cannot be read, as before", missing)
+		r.handover.Note = fmt.Sprintf("%d files of older versions were already gone or damaged, so those versions cannot be read, as before", missing)
 	}
-	if err := r.Records.Update(ctx, r.swap); err != nil {
+	if err := r.Meta.Update(ctx, r.swap); err != nil {
 		return err
 	}
 
@@ -41,12 +41,12 @@ func (r *run) switchOver(ctx context.Context, fence stepCommit) error {
 	if err != nil {
 		return err
 	}
-	won, _, err := r.log(r.h.Source).CreateCommit(ctx, r.h.Version, last)
+	won, _, err := r.log(r.handover.Source).CreateCommit(ctx, r.handover.Version, last)
 	if err == nil && !won {
-		err = r.close(ctx, r.h, fence.after)
+		err = r.close(ctx, r.handover, fence.after)
 	}
 	if err == nil {
-		r.h, err = r.finish(ctx, r.h, r.rejoin)
+		r.handover, err = r.finish(ctx, r.handover, r.rejoin)
 	}
 	return err
 }
@@ -60,7 +60,7 @@ func (c *Converter) graceLeft(began time.Time, grace time.Duration) time.Duratio
 // committed to it, and ends the pause meanwhile.
 func (r *run) allowGrace(ctx context.Context, fence stepCommit) error {
 	// If the last handout cannot be known, no client gets grace for one.
-	handedOut, _ := r.Records.LastHandout(r.h.Source.Location)
+	handedOut, _ := r.Meta.LastHandout(r.handover.Source.Location)
 	grace := r.graceLeft(handedOut.Time(), HandoutGrace)
 	if !r.followed {
 		grace = max(grace, r.graceLeft(r.replica.LastSparkCommit(), SparkGrace))
@@ -68,18 +68,18 @@ func (r *run) allowGrace(ctx context.Context, fence stepCommit) error {
 	if grace <= 0 {
 		return nil
 	}
-	opened, err := r.open(ctx, r.h, r.rejoin, metastore.Closing)
+	opened, err := r.open(ctx, r.handover, r.rejoin, metastore.Closing)
 	if err != nil {
 		return err
 	}
-	r.h, r.rejoin = opened, nil
+	r.handover, r.rejoin = opened, nil
 	r.Progress.phase.Store("closing")
-	defer r.recordMeanwhile(ctx, r.h)()
+	defer r.recordMeanwhile(ctx, r.handover)()
 	// A writer that has overwritten the fence would go on unhindered, so that ends the grace.
 	const interval = 100 * time.Millisecond
 	for end := time.Now().Add(grace); time.Now().Before(end); {
 		time.Sleep(min(interval, time.Until(end)))
-		if errors.Is(r.checkFence(ctx, r.h, fence), errFenceBroken) {
+		if errors.Is(r.checkFence(ctx, r.handover, fence), errFenceBroken) {
 			break
 		}
 	}
@@ -105,14 +105,14 @@ func (r *run) swap(tx *metastore.Tx) error {
 			return err
 		}
 	}
-	r.h.KeepUntil = r.now().Add(r.RollbackWindow)
+	r.handover.KeepUntil = r.now().Add(r.RollbackWindow)
 	if r.Direction == metastore.UnsetManaged {
-		r.h.KeepUntil = r.now().Add(r.RolledBackRetention)
-		if err := keepLeftoversAt(tx, handovers[1:], r.h.Target); err != nil {
+		r.handover.KeepUntil = r.now().Add(r.RolledBackRetention)
+		if err := keepLeftoversAt(tx, handovers[1:], r.handover.Target); err != nil {
 			return err
 		}
 	}
-	if err := tx.MoveTable(r.Table.ID, typeAfter(r.Direction), r.h.Target.Location); err != nil {
+	if err := tx.MoveTable(r.Table.ID, typeAfter(r.Direction), r.handover.Target.Location); err != nil {
 		return err
 	}
 	return r.saveWithProgress(tx)
@@ -151,12 +151,12 @@ func (r *run) copyAndSwitch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.h.State, r.h.Version, r.h.FencedAt, r.h.HasLeftovers = metastore.Copied, r.replica.State().Version, r.now(), false
-	return r.Records.Update(ctx, func(tx *metastore.Tx) error {
+	r.handover.State, r.handover.Version, r.handover.FencedAt, r.handover.HasLeftovers = metastore.Copied, r.replica.State().Version, r.now(), false
+	return r.Meta.Update(ctx, func(tx *metastore.Tx) error {
 		// After SET EXTERNAL, Tarn may have written to the source what the copy lacks.
 		if table, err := tx.TableByID(r.Table.ID); err != nil || table.Type != metastore.Foreign {
 			return cmp.Or(err, ErrSetFailed.Sub("TABLE_CHANGED").New("%s is no longer a foreign table, and was not converted; run ALTER TABLE %[1]s SET MANAGED", r.Table.FullName()))
 		}
-		return errors.Join(r.swap(tx), tx.Release(r.h.Source.Location))
+		return errors.Join(r.swap(tx), tx.Release(r.handover.Source.Location))
 	})
 }

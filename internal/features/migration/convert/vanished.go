@@ -25,7 +25,7 @@ type fencedPath struct {
 
 // recordsOf returns what the metastore knows of a path.
 func (c *Converter) recordsOf(ctx context.Context, at storage.Location) (path fencedPath, err error) {
-	err = c.Records.View(ctx, func(tx *metastore.Tx) error {
+	err = c.Meta.View(ctx, func(tx *metastore.Tx) error {
 		claim, claimed, err := tx.TableClaimOver(at)
 		if err != nil {
 			return err

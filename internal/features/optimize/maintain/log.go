@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -179,16 +180,10 @@ func anchor(ctx context.Context, log *delta.Log, listing delta.Listing, first in
 }
 
 func unusedSidecars(ctx context.Context, log *delta.Log, kept []delta.Checkpoint) (unused []storage.Object, err error) {
-	for object, err := range log.Store().List(ctx, log.Root().Join(delta.SidecarDir), storage.ListOptions{Shallow: true}) {
-		if err != nil {
-			return nil, err
-		}
-		if object.Modified.Before(log.Now().Add(-2 * minLogRetention)) {
-			unused = append(unused, object)
-		}
-	}
+	sidecars := log.Store().List(ctx, log.Root().Join(delta.SidecarDir), storage.ListOptions{Shallow: true})
+	unused, err = slice.CollectIf(sidecars, func(o storage.Object) bool { return o.Modified.Before(log.Now().Add(-2 * minLogRetention)) })
 	if len(unused) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	used := map[string]bool{}
 	err = log.NewReader().Read(ctx, slices.Concat(kept...), delta.TableState, func(_ *delta.LogFile, action delta.Action) error {

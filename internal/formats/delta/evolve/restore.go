@@ -5,6 +5,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/redact"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -44,12 +45,9 @@ func Restore(ctx context.Context, current, earlier *delta.Snapshot, parameters m
 	if err != nil {
 		return nil, FileChanges{}, err
 	}
-	var files []delta.Add
-	for add, err := range earlier.Files(ctx, delta.WholeFiles) {
-		if err != nil {
-			return nil, FileChanges{}, err
-		}
-		files = append(files, add)
+	files, err := slice.Collect(earlier.Files(ctx, delta.WholeFiles))
+	if err != nil {
+		return nil, FileChanges{}, err
 	}
 	m, err := ReplaceFiles(ctx, current, tx, files)
 	if err != nil {

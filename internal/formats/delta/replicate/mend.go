@@ -7,6 +7,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/verify"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -70,11 +71,8 @@ func (t logTwins) isOverwritten(ctx context.Context, table, old *delta.Log) (boo
 		return false, nil
 	}
 	original, err := old.ReadCommit(ctx, t.original.Version)
-	if errors.Is(err, delta.ErrDamagedLog) {
-		return false, nil
-	}
 	if err != nil {
-		return false, err
+		return false, fault.Ignore(err, delta.ErrDamagedLog)
 	}
 	copied, err := table.ReadCommit(ctx, t.copied.Version)
 	return delta.InfoOf(original).EngineInfo != delta.InfoOf(copied).EngineInfo, err

@@ -36,16 +36,8 @@ type Rejoin struct {
 
 // NewRejoin prepares to continue the log of a snapshot at its fence.
 func NewRejoin(ctx context.Context, fenced *delta.Snapshot) (*Rejoin, error) {
-	j := &Rejoin{fenced: fenced, tip: fenced.State, follows: !fenced.Protocol.Has(delta.RedirectAll)}
-	for add, err := range fenced.Files(ctx, delta.WholeFiles) {
-		if err != nil {
-			return nil, err
-		}
-		if add.IsAbsolute() {
-			j.borrowed = append(j.borrowed, add)
-		}
-	}
-	return j, nil
+	borrowed, err := slice.CollectIf(fenced.Files(ctx, delta.WholeFiles), func(add delta.Add) bool { return add.IsAbsolute() })
+	return &Rejoin{fenced: fenced, tip: fenced.State, follows: !fenced.Protocol.Has(delta.RedirectAll), borrowed: borrowed}, err
 }
 
 // Version returns the last version that the old log had to begin with.

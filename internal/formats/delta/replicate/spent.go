@@ -167,11 +167,8 @@ func (f spentFence) rewrite(ctx context.Context, log *delta.Log, committed time.
 		return err
 	}
 	err = log.Store().Replace(ctx, at, commit, retired)
-	if errors.Is(err, storage.ErrChanged) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return fault.Ignore(err, storage.ErrChanged)
 	}
 	return log.Store().SetTime(ctx, at, committed)
 }

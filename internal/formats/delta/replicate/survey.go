@@ -2,7 +2,6 @@ package replicate
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"tarn/internal/formats/delta"
@@ -114,10 +113,7 @@ func (r *Replicator) want(files selection) error {
 // allows makes no error of a refusal, which matters only if the file is live.
 func (r *Replicator) allows(origin storage.Location) (bool, error) {
 	err := r.vet(origin)
-	if errors.Is(err, storage.ErrDenied) {
-		return false, nil
-	}
-	return err == nil, err
+	return err == nil, fault.Ignore(err, storage.ErrDenied)
 }
 
 func (r *Replicator) vet(origin storage.Location) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -17,17 +18,10 @@ const Grace = 6 * time.Hour
 // Expired returns a table's Iceberg files that no reader needs any more.
 func Expired(ctx context.Context, table *delta.Snapshot) ([]storage.Object, error) {
 	cutoff := table.Log.Now().Add(-Grace)
-	var old []storage.Object
-	for object, err := range table.Log.Store().List(ctx, table.Log.Root().Join(Dir), storage.ListOptions{}) {
-		if err != nil {
-			return nil, err
-		}
-		if object.Modified.Before(cutoff) {
-			old = append(old, object)
-		}
-	}
+	listing := table.Log.Store().List(ctx, table.Log.Root().Join(Dir), storage.ListOptions{})
+	old, err := slice.CollectIf(listing, func(o storage.Object) bool { return o.Modified.Before(cutoff) })
 	if len(old) == 0 {
-		return nil, nil
+		return nil, err
 	}
 	files, err := metadataFiles(ctx, table)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 )
 
 const maxSnapshots = 100
@@ -52,10 +53,7 @@ func (h history) keptRowsSince(ctx context.Context, parent snapshotRecord) (bool
 		}
 		return nil
 	})
-	if errors.Is(err, errDataChanged) {
-		return false, nil
-	}
-	return err == nil, err
+	return err == nil, fault.Ignore(err, errDataChanged)
 }
 
 // expired counts the oldest snapshots, which are too many or whose files VACUUM may take.

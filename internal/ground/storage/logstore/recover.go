@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -89,10 +90,7 @@ func (s *Store) copyToLog(ctx context.Context, c commit, entry Entry) error {
 
 func (s *Store) exists(ctx context.Context, c commit) (bool, error) {
 	_, err := s.Stat(ctx, c.location())
-	if errors.Is(err, storage.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
+	return err == nil, fault.Ignore(err, storage.ErrNotFound)
 }
 
 func (s *Store) remove(ctx context.Context, entries []Entry) error {

@@ -113,3 +113,10 @@ func ClientOf(r *http.Request) access.Client {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return access.Client{Address: address, UserAgent: r.UserAgent()}
 }
+
+// Properties by which Delta and a catalog tell each other which version of a log they
+// describe. They are never in the log itself.
+const (
+	LastUpdateProperty = "delta.lastUpdateVersion"
+	LastTimeProperty   = "delta.lastCommitTimestamp"
+)
