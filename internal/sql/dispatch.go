@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/metastore"
 	"tarn/internal/sql/syntax"
 )
 
@@ -80,9 +81,9 @@ func (x *execution) runWithoutRows(ctx context.Context, statement syntax.Stateme
 	case *syntax.CreateView:
 		return x.createView(ctx, s)
 	case *syntax.CreateShare:
-		return x.createShare(ctx, s)
+		return x.createSharingObject(ctx, metastore.ShareKind, s.Name, s.Comment, s.IfNotExists)
 	case *syntax.CreateRecipient:
-		return x.createRecipient(ctx, s)
+		return x.createSharingObject(ctx, metastore.RecipientKind, s.Name, s.Comment, s.IfNotExists)
 	case *syntax.Drop:
 		return x.drop(ctx, s)
 	case *syntax.Undrop:

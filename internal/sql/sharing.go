@@ -43,16 +43,13 @@ type (
 	}
 )
 
-func (x *execution) createShare(ctx context.Context, s *syntax.CreateShare) error {
-	return x.withSharingObject(s.Name, func(name string) error {
-		return ignoring(s.IfNotExists, x.caller.Sharing.Create(ctx, metastore.ShareKind, name, s.Comment), metastore.ErrShareExists)
-	})
-}
-
-func (x *execution) createRecipient(ctx context.Context, s *syntax.CreateRecipient) error {
-	return x.withSharingObject(s.Name, func(name string) error {
-		return ignoring(s.IfNotExists, x.caller.Sharing.Create(ctx, metastore.RecipientKind, name, s.Comment), metastore.ErrRecipientExists)
-	})
+// createSharingObject creates a share or a recipient.
+func (x *execution) createSharingObject(ctx context.Context, kind metastore.Kind, object syntax.Name, comment string, ifNotExists bool) error {
+	name, err := simpleName(object)
+	if err == nil {
+		err = x.caller.Sharing.Create(ctx, kind, name, comment)
+	}
+	return ignoring(ifNotExists, err, metastore.ErrShareExists, metastore.ErrRecipientExists)
 }
 
 // withSharingObject runs a statement, which has no result, on a share or recipient.

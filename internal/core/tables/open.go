@@ -2,11 +2,13 @@ package tables
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"tarn/internal/core/access"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/redact"
 )
 
 // Table is a Delta table at one version.
@@ -99,3 +101,21 @@ func (s *Service) ThroughView(ctx context.Context, view metastore.Table) (*acces
 
 // Admit lets the store of t reach the files of another open table, to copy into it.
 func (t Table) Admit(target Table) { access.Admit(t.Snapshot.Log.Store(), target.Snapshot.Log.Root()) }
+
+// ShownProperties returns what SHOW TBLPROPERTIES lists for a Delta table.
+func ShownProperties(table *delta.Snapshot) map[string]string {
+	state := table.Unfenced()
+	return redact.Map(state.Metadata.WithProperties(ProtocolProperties(state.Protocol)).Configuration)
+}
+
+// ProtocolProperties spells a protocol as the properties that would ask for it.
+func ProtocolProperties(p delta.Protocol) map[string]string {
+	properties := map[string]string{
+		"delta.minReaderVersion": strconv.Itoa(p.MinReaderVersion),
+		"delta.minWriterVersion": strconv.Itoa(p.MinWriterVersion),
+	}
+	for _, feature := range p.WriterFeatures {
+		properties["delta.feature."+string(feature)] = "supported"
+	}
+	return properties
+}
