@@ -36,27 +36,32 @@ func (l layout) bounded(path []string) (indexedColumn, bool) {
 	return indexedColumn{}, false
 }
 
-// order returns an ORDER BY list that brings rows with like keys together. Several
+// ordered returns a FROM and an ORDER BY clause that bring rows with like keys together. Several
 // keys take turns at halving a sample of the rows, which gives a Z-order whose cells
 // are equally full whatever the keys' types and skew.
-func (w *Writer) order(ctx context.Context, paths [][]string, rows string, count, groups int64) (string, error) {
+func (w *Writer) ordered(ctx context.Context, paths [][]string, rows string, count, groups int64) (string, error) {
 	keys := make([]indexedColumn, len(paths))
 	for i, path := range paths {
 		keys[i], _ = w.layout.bounded(path)
 	}
 	if len(keys) == 1 || groups == 1 {
-		return ducksql.List(keys, func(_ int, key indexedColumn) string { return key.value }), nil
+		list := ducksql.List(keys, func(_ int, key indexedColumn) string { return key.value })
+		return fmt.Sprintf(" FROM (%s) %s ORDER BY %s", rows, RowAlias, list), nil
 	}
 	values, fields := make([]string, len(keys)), make([]types.Field, len(keys))
 	for i, key := range keys {
 		values[i], fields[i].Type.Kind = key.measurable()
 	}
+	// The keys become columns, as each branch of a CASE would compute them again.
+	columns := ducksql.List(values, func(i int, value string) string { return fmt.Sprint(value, " AS k", i) })
+	rows = fmt.Sprintf("SELECT *, %s FROM (%s) %s", columns, rows, RowAlias)
 	cells := min(cellsPerGroup*groups, maxCells)
-	sample, err := w.sample(ctx, values, fields, rows, min(100, 100*float64(cells*samplesPerCell)/float64(count)))
+	sample, err := w.sample(ctx, fields, rows, min(100, 100*float64(cells*samplesPerCell)/float64(count)))
 	if err != nil {
 		return "", err
 	}
-	return "CAST(" + curve{values, fields}.divide(sample, 0, int(cells), 0, false) + " AS SMALLINT)", nil
+	cell := curve{fields}.divide(sample, 0, int(cells), 0, false)
+	return fmt.Sprintf(" FROM (%s) %s ORDER BY CAST(%s AS SMALLINT)", rows, RowAlias, cell), nil
 }
 
 // measurable returns a value for a curve that rises with the column's. Null comes last.
@@ -81,10 +86,10 @@ type point struct {
 	ranks  []int64
 }
 
-func (w *Writer) sample(ctx context.Context, keys []string, fields []types.Field, rows string, percent float64) (sample []point, err error) {
-	fields = slices.Concat(fields, slices.Repeat([]types.Field{{Type: types.Of(types.Long)}}, len(keys)))
-	values := ducksql.List(keys, func(i int, key string) string { return fmt.Sprintf("%s AS k%d", key, i) })
-	ranks := ducksql.List(keys, func(i int, _ string) string { return fmt.Sprintf("rank() OVER (ORDER BY k%d)", i) })
+func (w *Writer) sample(ctx context.Context, keys []types.Field, rows string, percent float64) (sample []point, err error) {
+	fields := slices.Concat(keys, slices.Repeat([]types.Field{{Type: types.Of(types.Long)}}, len(keys)))
+	values := ducksql.List(keys, func(i int, _ types.Field) string { return fmt.Sprint("k", i) })
+	ranks := ducksql.List(keys, func(i int, _ types.Field) string { return fmt.Sprintf("rank() OVER (ORDER BY k%d)", i) })
 	sql := fmt.Sprintf("SELECT *, %s FROM (SELECT %s FROM (%s) %s WHERE random() * 100 < %g)", ranks, values, rows, RowAlias, percent)
 	for row, err := range w.statement.Query(ctx, sql, types.StructOf(fields...)) {
 		if err != nil {
@@ -99,11 +104,8 @@ func (w *Writer) sample(ctx context.Context, keys []string, fields []types.Field
 	return sample, nil
 }
 
-// curve sorts rows into cells by some keys, which are never null.
-type curve struct {
-	keys   []string
-	fields []types.Field
-}
+// curve sorts rows into cells by the columns k0, k1 and so on, which are never null.
+type curve struct{ keys []types.Field }
 
 // divide shares a part of the sample among the cells from first on, and returns an expression
 // for a row's cell. Each second half runs backwards, so that cells which follow each other are close.
@@ -119,10 +121,10 @@ func (c curve) divide(sample []point, first, cells, turn int, backwards bool) st
 		if backwards {
 			lowFirst, highFirst = first+cells-lowCells, first
 		}
-		limit := ducksql.Literal(sample[cut-1].values[k], c.fields[k].Type)
+		limit := ducksql.Literal(sample[cut-1].values[k], c.keys[k].Type)
 		low := c.divide(sample[:cut], lowFirst, lowCells, k+1, backwards)
 		high := c.divide(sample[cut:], highFirst, cells-lowCells, k+1, !backwards)
-		return fmt.Sprintf("CASE WHEN %s <= %s THEN %s ELSE %s END", c.keys[k], limit, low, high)
+		return fmt.Sprintf("CASE WHEN k%d <= %s THEN %s ELSE %s END", k, limit, low, high)
 	}
 	return strconv.Itoa(first)
 }

@@ -50,7 +50,7 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 			rows = "FROM unsorted"
 		}
 	}
-	sql := "SELECT " + strings.Join(slices.Concat(w.layout.columns, w.idColumns(w.tracksRows())), ", ") + " FROM (" + rows + ") " + RowAlias
+	sql := "SELECT " + strings.Join(slices.Concat(w.layout.columns, w.idColumns(w.tracksRows())), ", ")
 	options := fmt.Sprintf("COMPRESSION %s, %s, ROW_GROUP_SIZE %d", w.layout.lastingCodec(), w.layout.options, groupRows)
 	if w.layout.lastingCodec() == "zstd" {
 		options += ", COMPRESSION_LEVEL 1"
@@ -58,11 +58,11 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 
 	var written []query.Written
 	if len(m.Keys) == 0 {
-		written, err = w.copy(ctx, sql, staging, fmt.Sprintf("%s, FILE_SIZE_BYTES %d", options, m.FileBytes))
+		written, err = w.copy(ctx, sql+" FROM ("+rows+") "+RowAlias, staging, fmt.Sprintf("%s, FILE_SIZE_BYTES %d", options, m.FileBytes))
 	} else {
 		var order string
-		if order, err = w.order(ctx, m.Keys, rows, count, count/groupRows+1); err == nil {
-			written, err = w.copyInOrder(ctx, sql+" ORDER BY "+order, options, m.FileBytes, staging)
+		if order, err = w.ordered(ctx, m.Keys, rows, count, count/groupRows+1); err == nil {
+			written, err = w.copyInOrder(ctx, sql+order, options, m.FileBytes, staging)
 		}
 	}
 	if err != nil {
