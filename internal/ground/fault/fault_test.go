@@ -26,3 +26,12 @@ func TestUnclassifiedErrors(t *testing.T) {
 	require.Equal(t, fault.ErrInternal, fault.ClassOf(io.EOF))
 	require.Equal(t, fault.ErrCancelled, fault.ClassOf(context.Canceled))
 }
+
+func TestIgnoreDropsOnlyTheExpectedError(t *testing.T) {
+	require.NoError(t, fault.Ignore(nil, io.EOF))
+	require.NoError(t, fault.Ignore(fmt.Errorf("reading: %w", io.EOF), io.EOF))
+	require.NoError(t, fault.Ignore(fault.ErrInvalid.Sub("CHILD").New("too long"), fault.ErrInvalid))
+
+	other := fault.ErrInvalid.New("too long")
+	require.Same(t, other, fault.Ignore(other, fault.ErrInvalid.Sub("CHILD")))
+}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -80,4 +81,44 @@ func TestAllGoesOnAfterFailuresAndJoinsThem(t *testing.T) {
 	}
 	require.Equal(t, errors.Join(failures...).Error(), parallel.All(failures, func(failure error) error { return failure }).Error())
 	require.NoError(t, parallel.All([]int{1, 2}, func(int) error { return nil }))
+}
+
+func TestMapKeepsTheOrderOfItsItemsWhicheverEndsFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		delays := []time.Duration{3 * time.Second, time.Second, 2 * time.Second}
+		results, err := parallel.Map(t.Context(), len(delays), delays, func(_ context.Context, delay time.Duration) (string, error) {
+			time.Sleep(delay)
+			return delay.String(), nil
+		})
+		require.NoError(t, err)
+		require.Equal(t, []string{"3s", "1s", "2s"}, results)
+	})
+}
+
+func TestMapLacksTheResultsAfterAFailure(t *testing.T) {
+	failure := errors.New("the second call failed")
+	results, err := parallel.Map(t.Context(), 1, []error{nil, failure, nil}, func(_ context.Context, outcome error) (bool, error) {
+		return outcome == nil, outcome
+	})
+	require.Equal(t, failure, err)
+	require.Equal(t, []bool{true, false, false}, results)
+}
+
+func TestDoRunsAllItsTasksAtOnceUntilOneFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failure := errors.New("the last task failed")
+		awaitEnd := func(ctx context.Context) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		require.Equal(t, failure, parallel.Do(t.Context(), awaitEnd, awaitEnd, func(context.Context) error { return failure }))
+		require.NoError(t, parallel.Do(t.Context()))
+	})
+}
+
+func TestTryReturnsHowEachCallEnded(t *testing.T) {
+	outcomes := []error{errors.New("the first call failed"), nil, errors.New("the third call failed"), nil}
+	results, failures := parallel.Try(1, outcomes, func(outcome error) (bool, error) { return outcome == nil, outcome })
+	require.Equal(t, []bool{false, true, false, true}, results)
+	require.Equal(t, outcomes, failures)
 }
