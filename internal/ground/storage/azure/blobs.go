@@ -58,7 +58,7 @@ func (s *service) Get(ctx context.Context, at storage.Location, span cloud.Range
 		out.Body.Close()
 		return cloud.Download{}, &cloud.Failure{Kind: cloud.Absent}
 	}
-	download := cloud.Download{Body: out.Body}
+	download := cloud.Download{Body: out.Body, ETag: string(value(out.ETag))}
 	if span.IsWhole() && len(out.ContentMD5) == md5.Size {
 		download.Hash, download.Sum = md5.New(), out.ContentMD5
 	}

@@ -80,6 +80,15 @@ type Range struct{ Offset, Length int64 }
 // IsWhole reports whether r is all of any object.
 func (r Range) IsWhole() bool { return r == Range{0, storage.ToEnd} }
 
+// after returns r without its first n bytes.
+func (r Range) after(n int64) Range {
+	if r.Length != storage.ToEnd {
+		r.Length -= n
+	}
+	r.Offset += n
+	return r
+}
+
 // Header returns r as the value of a Range header.
 func (r Range) Header() string {
 	if r.Length == storage.ToEnd {
@@ -93,7 +102,7 @@ type Download struct {
 	Body io.ReadCloser
 	Hash hash.Hash
 	Sum  []byte
-	// ETag is set by a Matcher.
+	// ETag differs if the object has been replaced.
 	ETag string
 }
 

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -12,7 +13,8 @@ import (
 	"tarn/internal/ground/storage"
 )
 
-// silenceTimeout is how long a read waits on a store that answers nothing at all.
+// silenceTimeout is how long a read waits on a store that answers nothing at all, and for the
+// next byte of an answer.
 const silenceTimeout = 15 * time.Second
 
 // Watchdog gives up early on a store that takes connections and does not answer. A write
@@ -50,7 +52,11 @@ func (w *Watchdog) RoundTrip(r *http.Request) (*http.Response, error) {
 	timer.Stop()
 	if err == nil {
 		w.answers.Add(1)
-		reply.Body = watchedBody{reply.Body, cancel}
+		body := watchedBody{ReadCloser: reply.Body, cancel: cancel, limit: stallTimeout}
+		if read {
+			body.limit = w.limit
+		}
+		reply.Body = body
 		return reply, nil
 	}
 	defer cancel()
@@ -65,9 +71,20 @@ func isRead(r *http.Request) bool {
 	return r.Method == http.MethodGet || r.Method == http.MethodHead || strings.HasPrefix(r.Header.Get("Content-Type"), "application/x-www-form-urlencoded")
 }
 
+// watchedBody breaks off if no byte comes within its limit.
 type watchedBody struct {
 	io.ReadCloser
 	cancel context.CancelFunc
+	limit  time.Duration
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	timer := time.AfterFunc(b.limit, b.cancel)
+	n, err := b.ReadCloser.Read(p)
+	if stalled := !timer.Stop(); stalled && err != nil && !errors.Is(err, io.EOF) {
+		err = &Failure{Kind: Unreachable, Detail: "no byte within " + b.limit.String(), attempts: 2}
+	}
+	return n, err
 }
 
 func (b watchedBody) Close() error {

@@ -18,24 +18,32 @@ import (
 	"tarn/internal/ground/wait"
 )
 
-func TestEveryCloudGivesUpOnASilentStore(t *testing.T) {
+// clouds are the three backends, by a location in each.
+var clouds = map[string]func(cloud.Sizes) (storage.Store, error){
+	"s3://lake/t": func(sizes cloud.Sizes) (storage.Store, error) { return s3.Open(sizes, nil) },
+	"gs://lake/t": func(sizes cloud.Sizes) (storage.Store, error) { return gcs.Open(sizes, nil) },
+	"abfss://lake@tarn.dfs.core.windows.net/t": func(sizes cloud.Sizes) (storage.Store, error) { return azure.Open(sizes, nil) },
+}
+
+// openAt opens one of clouds against a test's server.
+func openAt(t *testing.T, endpoint, location string, sizes cloud.Sizes) (storage.Store, storage.Location) {
 	storagetest.FakeS3(t)
-	silent := storagetest.Serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	for _, setting := range []string{"AWS_ENDPOINT_URL", "AZURE_STORAGE_ENDPOINT", "STORAGE_EMULATOR_HOST"} {
-		t.Setenv(setting, silent)
+		t.Setenv(setting, endpoint)
 	}
 	t.Setenv("AZURE_ALLOW_HTTP", "true")
 	t.Setenv("AZURE_STORAGE_SAS_TOKEN", "sig=dummy")
-	sizes := cloud.Sizes{Silence: 20 * time.Millisecond}
-	for text, open := range map[string]func() (storage.Store, error){
-		"s3://lake/t": func() (storage.Store, error) { return s3.Open(sizes, nil) },
-		"gs://lake/t": func() (storage.Store, error) { return gcs.Open(sizes, nil) },
-		"abfss://lake@tarn.dfs.core.windows.net/t": func() (storage.Store, error) { return azure.Open(sizes, nil) },
-	} {
-		at, err := storage.Parse(text)
-		require.NoError(t, err)
-		store, err := open()
-		require.NoError(t, err)
+	at, err := storage.Parse(location)
+	require.NoError(t, err)
+	store, err := clouds[location](sizes)
+	require.NoError(t, err)
+	return store, at
+}
+
+func TestEveryCloudGivesUpOnASilentStore(t *testing.T) {
+	silent := storagetest.Serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	for text := range clouds {
+		store, at := openAt(t, silent, text, cloud.Sizes{Silence: 20 * time.Millisecond})
 		_, statErr := store.Stat(t.Context(), at)
 		_, readErr := storage.Read(t.Context(), store, at)
 		_, listErr := storage.IsEmpty(t.Context(), store, at)

@@ -53,14 +53,19 @@ func (s *store) Open(ctx context.Context, at storage.Location, offset, length in
 	if length > math.MaxInt64-offset {
 		length = storage.ToEnd
 	}
-	download, err := s.service.Get(ctx, at, Range{offset, length})
+	body, err := s.download(ctx, at, Range{offset, length})
 	if Is(err, OutOfRange) {
 		return http.NoBody, nil
 	}
 	if err != nil {
 		return nil, s.readError(ctx, at, err)
 	}
-	return &checkedBody{ctx: ctx, at: at, Download: download}, nil
+	return body, nil
+}
+
+func (s *store) download(ctx context.Context, at storage.Location, span Range) (*checkedBody, error) {
+	download, err := s.service.Get(ctx, at, span)
+	return &checkedBody{Download: download, ctx: ctx, service: s.service, at: at, rest: span}, err
 }
 
 func (s *store) entries(ctx context.Context, dir storage.Location, opts storage.ListOptions) iter.Seq2[Entry, error] {
@@ -134,19 +139,19 @@ func (s *store) Replace(ctx context.Context, at storage.Location, old, content [
 	if !matches {
 		return storage.CheckThenWrite(ctx, s, at, old, content)
 	}
-	download, err := s.service.Get(ctx, at, Range{Length: storage.ToEnd})
+	body, err := s.download(ctx, at, Range{Length: storage.ToEnd})
 	if err != nil {
 		return s.readError(ctx, at, err)
 	}
-	defer download.Body.Close()
-	held, err := io.ReadAll(&checkedBody{ctx: ctx, at: at, Download: download})
+	defer body.Close()
+	held, err := io.ReadAll(body)
 	if err != nil {
 		return err
 	}
 	if !bytes.Equal(held, old) {
 		return storage.Changed(at)
 	}
-	err = matcher.PutIfMatch(ctx, at, content, download.ETag)
+	err = matcher.PutIfMatch(ctx, at, content, body.ETag)
 	if Is(err, Exists) {
 		return storage.Changed(at)
 	}

@@ -55,7 +55,7 @@ func (s *service) Get(ctx context.Context, at storage.Location, span cloud.Range
 		reply.Body.Close()
 		return cloud.Download{}, &cloud.Failure{Detail: "it serves no exact bytes of an object with Content-Encoding gzip"}
 	}
-	download := cloud.Download{Body: reply.Body}
+	download := cloud.Download{Body: reply.Body, ETag: reply.Header.Get("X-Goog-Generation")}
 	if sum := storedCRC32C(reply.Header); sum != nil && span.IsWhole() {
 		download.Hash, download.Sum = newCRC32C(), sum
 	}

@@ -91,9 +91,11 @@ func TestDamagedStreamsAreRetriedAndNeverKept(t *testing.T) {
 	for name, c := range map[string]struct {
 		damage func([]byte) []byte
 		class  error
+		// requests is how many each stream makes before it fails.
+		requests int32
 	}{
-		"flipped": {func(body []byte) []byte { body[len(body)/2]++; return body }, storage.ErrFailed},
-		"cut":     {func(body []byte) []byte { return body[:len(body)/2] }, storage.ErrUnreachable},
+		"flipped": {func(body []byte) []byte { body[len(body)/2]++; return body }, storage.ErrFailed, 1},
+		"cut":     {func([]byte) []byte { return nil }, storage.ErrUnreachable, 6},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var remaining atomic.Int32
@@ -110,11 +112,11 @@ func TestDamagedStreamsAreRetriedAndNeverKept(t *testing.T) {
 			ctx, store, dir, content := t.Context(), New(Options{}), disk(t), storagetest.Noise(100_000)
 			require.NoError(t, store.Create(ctx, from, content))
 
-			remaining.Store(streamAttempts)
+			remaining.Store(c.requests * streamAttempts)
 			require.ErrorIs(t, store.Copy(ctx, unsized(from), dir.Join("a")), c.class)
 			require.Empty(t, storagetest.Keys(t, store, dir, storage.ListOptions{}))
 
-			remaining.Store(streamAttempts - 1)
+			remaining.Store(c.requests*streamAttempts - 1)
 			require.NoError(t, store.Copy(ctx, unsized(from), dir.Join("a")))
 			storagetest.RequireContent(t, store, dir.Join("a"), content)
 		})
