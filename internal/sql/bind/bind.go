@@ -97,6 +97,7 @@ type Binder struct {
 	names   int
 	depth   int
 	steps   int
+	written int // bytes of SQL in the expressions bound so far
 	probes  int // constants evaluated for file skipping
 	// refusesMasked is set by RefuseMaskedValues.
 	refusesMasked bool
@@ -158,8 +159,15 @@ const scanMark = "\x00"
 func (b *Binder) Finish(sql string) (string, error) {
 	return catch(func() string {
 		parts := strings.Split(sql, scanMark)
+		seen, repeated := map[*scan]bool{}, 0
 		for i := 1; i < len(parts); i += 2 {
 			s := b.scans[must(strconv.Atoi(parts[i]))]
+			if seen[s] {
+				repeated += len(s.sql)
+			}
+			if seen[s] = true; repeated > maxWritten {
+				failTooComplex(syntax.Pos{})
+			}
 			if s.sql == "" && s.limit > 0 {
 				s.sql = must(s.relation.Head(b.ctx, s.usedColumns(), s.limit))
 			} else if s.sql == "" {
@@ -217,6 +225,8 @@ const (
 	maxDepth = 2 * syntax.MaxDepth
 	maxSteps = syntax.MaxLength
 	maxScans = 10_000
+	// An operand's SQL may be repeated, so nested calls can double it at each level.
+	maxWritten = 8 * syntax.MaxLength
 )
 
 // enter starts on a node. The caller defers leave.
@@ -228,7 +238,11 @@ func (b *Binder) enter(pos syntax.Pos) {
 func (b *Binder) leave() { b.depth-- }
 
 func (b *Binder) spend(pos syntax.Pos, steps int) {
-	if b.steps += steps; b.depth > maxDepth || b.steps > maxSteps || len(b.scans) > maxScans {
-		fail(syntax.ErrTooComplex, pos, "the statement is too complex once its views and aliases are expanded; split it into simpler parts")
+	if b.steps += steps; b.depth > maxDepth || b.steps > maxSteps || len(b.scans) > maxScans || b.written > maxWritten {
+		failTooComplex(pos)
 	}
+}
+
+func failTooComplex(pos syntax.Pos) {
+	fail(syntax.ErrTooComplex, pos, "the statement is too complex once its views, aliases and calls are expanded; split it into simpler parts")
 }

@@ -3,6 +3,7 @@ package bind_test
 import (
 	"fmt"
 	"math/big"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -130,6 +131,22 @@ func TestLargeStatements(t *testing.T) {
 	}
 	_, err := h.compile(doubling + " FROM emp")
 	require.ErrorIs(t, err, syntax.ErrTooComplex)
+}
+
+func TestCallsThatRepeatAnOperandCannotBeNestedWithoutLimit(t *testing.T) {
+	h := newHarness(t)
+	nested := func(depth int, before, after string) string {
+		return "SELECT " + strings.Repeat(before, depth) + "bigint(id)" + strings.Repeat(after, depth) + " FROM emp WHERE id = 2"
+	}
+	require.Equal(t, "2", h.rows(nested(6, "nullif(", ", 1)")))
+	for _, sql := range []string{nested(30, "nullif(", ", 1)"), nested(30, "nullifzero(", ")"), nested(30, "bigint(", " BETWEEN 0 AND 2)")} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := h.compile(sql)
+		runtime.ReadMemStats(&after)
+		require.ErrorIs(t, err, syntax.ErrTooComplex)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(3<<30))
+	}
 }
 
 func TestUserTextStaysText(t *testing.T) {

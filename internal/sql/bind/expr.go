@@ -102,7 +102,7 @@ func (s *scope) bind(node syntax.Expr) Expr {
 	pos := node.Position()
 	s.enter(pos)
 	defer s.leave()
-	siblings := s.seen
+	siblings, before := s.seen, s.written
 	s.seen = traits{}
 	var x Expr
 	if reference, ok := node.(*syntax.Column); ok {
@@ -113,6 +113,7 @@ func (s *scope) bind(node syntax.Expr) Expr {
 		x.id = mix(x.id, label(node))
 		x = s.grouped(x)
 	}
+	s.written = max(s.written, before+len(x.SQL)) // Its parts have been counted.
 	s.spend(pos, len(x.SQL)>>7)
 	_, x.bare = node.(*syntax.Literal)
 	x.pos, s.seen = pos, siblings
