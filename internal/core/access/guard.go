@@ -109,6 +109,9 @@ func (g *Guard) MayRead(ctx context.Context, at storage.Location) error {
 	if err == nil && g.caller.runsAs != g.caller.user {
 		// A view lends its owner's rights to its tables, not to whatever their logs name.
 		err = g.caller.RunAs(g.caller.user).Check(ctx, allow)
+		if errors.Is(err, ErrUnauthenticated) {
+			return g.refuse(at) // The maintainer is no principal, and so has no rights of its own.
+		}
 	}
 	if errors.Is(err, ErrDenied) || errors.Is(err, metastore.ErrOverlap) {
 		return g.refuse(at)
@@ -129,6 +132,11 @@ func (g *Guard) MayWrite(at storage.Location) error {
 func (g *Guard) refuse(at storage.Location) error {
 	err := storage.ErrDenied.New("%s leads out of the table at %s, to where %s has no access; remove that file or link from the table, or get READ FILES or SELECT on what it leads to", at, g.roots[0], g.caller.user)
 	return g.caller.AuditFailure(audit.On("accessFile", "path", at.String()), ErrDenied.New("%w", err))
+}
+
+// LeadsOutside reports whether err is a Guard's refusal of a file.
+func LeadsOutside(err error) bool {
+	return errors.Is(err, ErrDenied) && errors.Is(err, storage.ErrDenied)
 }
 
 // requireOutsideFile decides on a file outside the table whose log or link names it.

@@ -211,7 +211,8 @@ func TestTheMaintainerReachesNoFileOutsideItsTable(t *testing.T) {
 	f := newFixture(t)
 	maintainer := f.home.Maintainer(metastore.Admin)
 	require.NoError(t, f.mayRead(maintainer, f.root().Join("file")))
-	require.Error(t, f.mayRead(maintainer, f.filesDir.Join("loose/file")))
+	require.True(t, access.LeadsOutside(f.mayRead(maintainer, f.filesDir.Join("loose/file"))))
+	require.EqualValues(t, 403, f.lastEvent("accessFile").Status)
 }
 
 func TestALinkGuardRefusesOnlyLinks(t *testing.T) {

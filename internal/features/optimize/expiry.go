@@ -109,7 +109,7 @@ func (run *optimization) expire(ctx context.Context) (effect, error) {
 	}, metastore.Modify, metastore.Select)
 	if errors.Is(err, access.ErrUnauthenticated) {
 		err = access.ErrDenied.New("the principal that set DELETE ROWS has been dropped; set the rule again")
-	} else if errors.Is(err, access.ErrDenied) {
+	} else if errors.Is(err, access.ErrDenied) && !access.LeadsOutside(err) {
 		err = access.ErrDenied.New("%s set DELETE ROWS, and may no longer delete the table's rows; grant that again, or set the rule as another principal", rule.SetBy)
 	}
 	if expired.Rows == 0 {

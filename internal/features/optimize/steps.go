@@ -113,7 +113,7 @@ func (run *optimization) perform(ctx context.Context, step predict.Verdict) (eff
 		return run.expire(ctx)
 	}
 	done, err := run.performAs(ctx, run.service.asMaintainer(metastore.Admin), step)
-	if errors.Is(err, access.ErrUnauthenticated) {
+	if access.LeadsOutside(err) {
 		err = access.ErrDenied.New("the table's log names files outside it, which are not read unasked; run OPTIMIZE as a principal that may read them")
 	}
 	return done, err
