@@ -12,7 +12,7 @@ test:
 # The detector makes tests several times slower. So of the packages that take longest,
 # it runs the tests in which work overlaps, and a few histories of the simulation.
 RACE = go test -race -vet=off
-CONCURRENT = ground/storage/... ground/metastore ground/jobs formats/delta engine/query engine/write core/record \
+CONCURRENT = ground/storage/... ground/metastore ground/jobs formats/delta engine/query/... engine/write core/record \
 	features/ingest features/optimize/maintain features/migration/convert lake interfaces/server/...
 
 race:

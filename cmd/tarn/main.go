@@ -4,10 +4,12 @@ package main
 import (
 	"os"
 
+	"tarn/internal/engine/query/isolate"
 	"tarn/internal/interfaces/cli"
 )
 
 func main() {
+	isolate.RunIfChild()
 	deferFirstCollection()
 	os.Exit(cli.Run(os.Args[1:]))
 }

@@ -172,7 +172,7 @@ func (t *Table) Scan(ctx context.Context, statement *query.Statement, columns []
 		feed.Bytes += f.Size
 		feed.Parts = append(feed.Parts, func(ctx context.Context) iter.Seq2[[]any, error] { return t.rows(ctx, f, columns) })
 	}
-	return statement.Stream(ctx, feed)
+	return statement.Stream(ctx, feed), nil
 }
 
 var errStop = errors.New("stop")

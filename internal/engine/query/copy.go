@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 
+	"tarn/internal/engine/query/duck"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
@@ -27,10 +28,6 @@ type ColumnStatistics struct {
 // Copy writes a query to Parquet files in a new directory. The options are those
 // of DuckDB's COPY.
 func (s *Statement) Copy(ctx context.Context, sql, dir, options string) ([]Written, error) {
-	c, err := s.connection(ctx)
-	if err != nil {
-		return nil, err
-	}
 	text, number := types.Of(types.String), types.Of(types.Long)
 	texts := types.MapOf(text, text)
 	var returned types.Type
@@ -38,7 +35,8 @@ func (s *Statement) Copy(ctx context.Context, sql, dir, options string) ([]Writt
 		returned.Fields = append(returned.Fields, types.Field{Type: t})
 	}
 	var files []Written
-	for row, err := range c.rows(ctx, "COPY ("+sql+") TO "+ducksql.String(dir)+" (FORMAT parquet, RETURN_STATS, "+options+")", returned) {
+	sql = "COPY (" + sql + ") TO " + ducksql.String(dir) + " (FORMAT parquet, RETURN_STATS, " + options + ")"
+	for row, err := range s.rows(ctx, duck.Query{SQL: sql, Columns: returned}) {
 		if err != nil {
 			return nil, err
 		}

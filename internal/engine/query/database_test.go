@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	duckdb "github.com/duckdb/duckdb-go-bindings"
 	"github.com/stretchr/testify/require"
 
 	"tarn/internal/engine/query/ducksql"
@@ -16,16 +15,11 @@ func TestADatabaseStartedEarlyIsNewAndConfined(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "outside")
 	require.NoError(t, os.WriteFile(outside, []byte("x"), 0o600))
 	engine := NewEngine(Options{Dir: t.TempDir()})
-	defer engine.KeepOneReady()()
 	ctx := t.Context()
 
 	for _, start := range []func(*Statement){
 		func(*Statement) {},
 		(*Statement).Warm,
-		func(s *Statement) {
-			db := <-engine.ready
-			s.warmed = func() (duckdb.Database, error) { return db, nil }
-		},
 	} {
 		s := engine.Statement()
 		start(s)

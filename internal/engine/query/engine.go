@@ -4,7 +4,6 @@ package query
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	duckdb "github.com/duckdb/duckdb-go-bindings"
 	"github.com/gofrs/flock"
 
+	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/storage"
 )
 
@@ -31,6 +29,8 @@ type Options struct {
 	// MemoryBytes is what one statement may hold before it spills to disk. If it is
 	// zero, that is most of the machine's memory.
 	MemoryBytes int64
+	// Open starts an instance of DuckDB. By default, it runs in this process.
+	Open func() (duck.Instance, error)
 }
 
 // Engine makes statements. It touches nothing until one runs.
@@ -39,16 +39,19 @@ type Engine struct {
 	tempDir string
 	memory  int64
 	swept   sync.Once
-	ready   chan duckdb.Database
+	open    func() (duck.Instance, error)
 }
 
 // NewEngine returns an engine.
 func NewEngine(opts Options) *Engine {
+	if opts.Open == nil {
+		opts.Open = duck.Open
+	}
 	return &Engine{
 		cache:   cache{dir: filepath.Join(opts.Dir, "files"), limit: cmp.Or(opts.CacheBytes, DefaultCacheBytes)},
 		memory:  opts.MemoryBytes,
 		tempDir: filepath.Join(opts.Dir, "tmp"),
-		ready:   make(chan duckdb.Database),
+		open:    opts.Open,
 	}
 }
 
@@ -60,19 +63,21 @@ type Statement struct {
 	dir     string
 	dirLock *flock.Flock
 	allowed []string
-	db      *instance
-	warmed  func() (duckdb.Database, error)
+	db      duck.Instance
+	warmed  func() (duck.Instance, error)
 	frugal  bool
 	// pinned is the size of the cached files that the statement holds until it ends.
 	pinned int64
 
-	// DuckDB's threads reach the rest through callbacks.
+	// Sources reach the rest while a query runs.
 	mu          sync.RWMutex
 	hidesValues bool
 	fetched     map[string]download // by the paths of their links
-	vectors     []*roaring64.Bitmap
-	batched     []*batchedScan
-	failure     error // what made a callback fail
+	inputs      duck.Inputs
+
+	// adding is held while db is given inputs. Added are those that it has.
+	adding sync.Mutex
+	added  duck.Inputs
 }
 
 // Statement starts a statement, which must be closed.
@@ -93,22 +98,12 @@ func (s *Statement) IsFrugal() bool { return s.frugal }
 // Close frees the statement's memory and files.
 func (s *Statement) Close() {
 	s.closeInstance()
-	s.closeUnusedDatabase()
-	for _, scan := range s.batched {
-		scan.close()
-	}
+	s.closeUnusedInstance()
 	if s.dirLock != nil {
 		// What cannot be removed now is swept later.
 		_ = errors.Join(os.RemoveAll(s.dir), s.dirLock.Close())
 	}
 	*s = Statement{engine: s.engine}
-}
-
-func (s *Statement) closeInstance() {
-	if s.db != nil {
-		s.db.close()
-		s.db = nil
-	}
 }
 
 // Allow lets queries use the files under a directory. As an instance is locked
@@ -159,22 +154,4 @@ func (e *Engine) sweep() {
 			_ = errors.Join(os.RemoveAll(lock.Path()), lock.Close())
 		}
 	}
-}
-
-// connection returns the statement's own connection, starting DuckDB if need be.
-func (s *Statement) connection(ctx context.Context) (connection, error) {
-	if s.db == nil {
-		dir, err := s.TempDir()
-		if err != nil {
-			return connection{}, err
-		}
-		db, err := s.takeDatabase()
-		if err != nil {
-			return connection{}, err
-		}
-		if s.db, err = newInstance(ctx, db, s, dir); err != nil {
-			return connection{}, err
-		}
-	}
-	return s.db.main, nil
 }

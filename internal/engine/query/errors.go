@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
 
+	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
@@ -21,12 +23,9 @@ var (
 	ErrDuplicateKey = fault.Class{Name: "DUPLICATED_MAP_KEY", State: "23505"}
 	ErrNullKey      = fault.Class{Name: "NULL_MAP_KEY", State: "2200E"}
 	ErrOutOfMemory  = fault.Class{Name: "UNABLE_TO_ACQUIRE_MEMORY", State: "53200"}
+	ErrTooComplex   = fault.Class{Name: "QUERY_TOO_COMPLEX", State: "54001"}
 	ErrReadFile     = fault.Class{Name: "FAILED_READ_FILE", State: "KD001"}
 )
-
-// callbackFailed is what a callback tells DuckDB, having left its error in the
-// statement.
-const callbackFailed = "Tarn's callback failed"
 
 func missingFile(name string) error {
 	return ErrReadFile.Sub("FILE_NOT_EXIST").New("the data file %s does not exist; if VACUUM removed it, read a newer version, and otherwise restore it from a backup", name)
@@ -36,19 +35,20 @@ func localFailure(err error) error {
 	return storage.ErrFailed.New("cannot use the directory for cached and temporary files: %w; check its free space and permissions", err)
 }
 
-// explain turns one of DuckDB's messages into an error for the user, who knows
+// explain turns an instance's failure, if any, into an error for the user, who knows
 // neither the generated SQL nor the paths in the cache.
-func (s *Statement) explain(message string) (err error) {
+func (s *Statement) explain(sql string, failure error) (err error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.hidesValues {
 		defer func() { err = WithoutValues(err) }()
 	}
-	if s.failure != nil && strings.Contains(message, callbackFailed) {
-		return s.failure
+	raw, isDuckDBs := errors.AsType[duck.Error](failure)
+	if !isDuckDBs {
+		return failure
 	}
 	// A failure on another thread may come wrapped in this.
-	message = strings.TrimPrefix(message, "Invalid Input Error: Attempting to execute an unsuccessful or closed pending query result\nError: ")
+	message := strings.TrimPrefix(string(raw), "Invalid Input Error: Attempting to execute an unsuccessful or closed pending query result\nError: ")
 	message, _, _ = strings.Cut(message, "\n\nLINE ")
 	kind, text, typed := strings.Cut(message, " Error: ")
 	if !typed {
@@ -66,6 +66,9 @@ func (s *Statement) explain(message string) (err error) {
 		})
 	}
 	err = classify(kind, strings.TrimRight(text, "!.: "))
+	if errors.Is(err, fault.ErrInternal) {
+		slog.Debug("query failed", "sql", sql, "error", raw)
+	}
 	if errors.Is(err, ErrReadFile) {
 		// The cache must not go on serving a damaged object once that has been restored.
 		// DuckDB does not always say which file it is.
@@ -84,6 +87,10 @@ func classify(kind, text string) error {
 		return missingFile(globUnescapes.Replace(name))
 	case kind == "Out of Memory":
 		return ErrOutOfMemory.New("the query ran out of memory (%s); work on fewer rows at a time, or give it more memory (on a server, --statement-memory)", text)
+	case strings.HasPrefix(text, "Max expression depth limit"):
+		return ErrTooComplex.New("the query is over 1,000 levels deep once its CTEs and its columns' types are expanded; store a step of it in a table, or leave out its most deeply nested columns")
+	case strings.HasPrefix(text, "Maximum grouping set count"):
+		return ErrTooComplex.New("GROUP BY makes over 65,535 grouping sets; give CUBE fewer columns, or list the sets with GROUPING SETS")
 	case has("more than one row returned by a subquery"):
 		return ErrSubqueryRows.New("a subquery used as a value returned more than one row; aggregate it, or add LIMIT 1")
 	case has("map keys must be unique"):

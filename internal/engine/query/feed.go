@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"math/big"
 	"runtime"
-	"strconv"
-	"strings"
-	"time"
-	"unsafe"
 
-	duckdb "github.com/duckdb/duckdb-go-bindings"
-
+	"tarn/internal/engine/query/duck"
 	"tarn/internal/engine/query/ducksql"
-	"tarn/internal/engine/result"
 	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -32,156 +26,41 @@ type Feed struct {
 }
 
 // Stream returns a SELECT of a feed, whose columns keep their positions as names.
-func (s *Statement) Stream(ctx context.Context, feed Feed) (string, error) {
-	columnTypes := make([]types.Type, len(feed.Columns))
+func (s *Statement) Stream(ctx context.Context, feed Feed) string {
+	source := duck.Source{Rows: feed.Bytes / typicalRowBytes}
+	source.Columns = slice.Map(feed.Columns, func(position int) types.Type { return feed.Schema.Fields[position].Type })
 	columns := ducksql.List(feed.Columns, func(i, position int) string {
-		columnTypes[i] = feed.Schema.Fields[position].Type
-		return ducksql.Literal(nil, columnTypes[i]) + " AS " + ducksql.Column(position)
+		return ducksql.Literal(nil, source.Columns[i]) + " AS " + ducksql.Column(position)
 	})
-	b := &batchedScan{ctx: ctx, estimate: feed.Bytes / typicalRowBytes}
-	b.produce = func(ctx context.Context, to chan<- duckdb.DataChunk) error {
+	source.Model = "SELECT " + cmp.Or(columns, noColumns)
+	source.Produce = func(ctx context.Context, emit func(duck.Part) error) error {
 		workers := max(runtime.GOMAXPROCS(0), parallelRequests/2)
 		return parallel.For(ctx, workers, len(feed.Parts), func(ctx context.Context, i int) error {
-			return b.pack(ctx, feed.Parts[i](ctx), columnTypes, to)
+			return pack(feed.Parts[i](ctx), len(feed.Columns), emit)
 		})
 	}
-	return s.addBatched(b, "SELECT "+cmp.Or(columns, noColumns))
+	return s.addSource(ctx, source)
 }
 
-// pack sends rows in chunks.
-func (b *batchedScan) pack(ctx context.Context, rows iter.Seq2[[]any, error], columnTypes []types.Type, to chan<- duckdb.DataChunk) error {
-	columns, count, full := make([][]any, len(columnTypes)), 0, int(duckdb.VectorSize())
-	send := func() {
-		chunk := duckdb.CreateDataChunk(b.types)
-		for i, t := range columnTypes {
-			fill(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), t, columns[i])
-			columns[i] = columns[i][:0]
-		}
-		duckdb.DataChunkSetSize(chunk, duckdb.IdxT(count))
-		to <- chunk
-		count = 0
-	}
+// pack emits rows in parts.
+func pack(rows iter.Seq2[[]any, error], columns int, emit func(duck.Part) error) error {
+	part := duck.Part{Values: make([][]any, columns)}
 	for row, err := range rows {
 		if err != nil {
 			return err
 		}
 		for i, value := range row {
-			columns[i] = append(columns[i], value)
+			part.Values[i] = append(part.Values[i][:part.Rows], value)
 		}
-		count++
-		if count == full {
-			send()
-			if ctx.Err() != nil {
-				return ctx.Err()
+		if part.Rows++; part.Rows == duck.PartRows {
+			if err := emit(part); err != nil {
+				return err
 			}
+			part.Rows = 0
 		}
 	}
-	if count > 0 {
-		send()
+	if part.Rows == 0 {
+		return nil
 	}
-	return nil
-}
-
-// fill writes values to a new vector of the type t.
-func fill(vector duckdb.Vector, t types.Type, values []any) {
-	var valid unsafe.Pointer
-	write := valueWriter(vector, t)
-	for row, value := range values {
-		if value != nil {
-			write(row, value)
-			continue
-		}
-		if valid == nil {
-			duckdb.VectorEnsureValidityWritable(vector)
-			valid = duckdb.VectorGetValidity(vector)
-		}
-		*at[uint64](valid, row/64) &^= 1 << (row % 64)
-	}
-	switch t.Kind {
-	case types.Struct:
-		for i, f := range t.Fields {
-			members := make([]any, len(values))
-			for row, value := range values {
-				if value != nil {
-					members[row] = value.([]any)[i]
-				}
-			}
-			fill(duckdb.StructVectorGetChild(vector, duckdb.IdxT(i)), f.Type, members)
-		}
-	case types.Array:
-		fillLists(vector, *t.Element, values, func(element any) any { return element })
-	case types.Map:
-		pair := types.StructOf(types.Field{Type: *t.Key}, types.Field{Type: *t.Element})
-		fillLists(vector, pair, values, func(e result.Entry) any { return []any{e.Key, e.Value} })
-	}
-}
-
-func fillLists[T any](vector duckdb.Vector, elementType types.Type, lists []any, asValue func(T) any) {
-	data := duckdb.VectorGetData(vector)
-	var elements []any
-	for row, value := range lists {
-		list, _ := value.([]T)
-		*at[[2]uint64](data, row) = [2]uint64{uint64(len(elements)), uint64(len(list))}
-		for _, element := range list {
-			elements = append(elements, asValue(element))
-		}
-	}
-	duckdb.ListVectorReserve(vector, duckdb.IdxT(len(elements)))
-	duckdb.ListVectorSetSize(vector, duckdb.IdxT(len(elements)))
-	fill(duckdb.ListVectorGetChild(vector), elementType, elements)
-}
-
-// valueWriter is the reverse of valueReader. It leaves nested values to fill.
-func valueWriter(vector duckdb.Vector, t types.Type) func(row int, value any) {
-	data := duckdb.VectorGetData(vector)
-	switch t.Kind {
-	case types.Boolean:
-		return func(row int, value any) { *at[bool](data, row) = value.(bool) }
-	case types.Byte:
-		return func(row int, value any) { *at[int8](data, row) = int8(value.(int64)) }
-	case types.Short:
-		return func(row int, value any) { *at[int16](data, row) = int16(value.(int64)) }
-	case types.Integer:
-		return func(row int, value any) { *at[int32](data, row) = int32(value.(int64)) }
-	case types.Long:
-		return func(row int, value any) { *at[int64](data, row) = value.(int64) }
-	case types.Float:
-		return func(row int, value any) { *at[float32](data, row) = value.(float32) }
-	case types.Double:
-		return func(row int, value any) { *at[float64](data, row) = value.(float64) }
-	case types.Decimal:
-		return func(row int, value any) { putUnscaled(data, row, t.Precision, value.(result.Decimal)) }
-	case types.Date:
-		return func(row int, value any) { *at[int32](data, row) = int32(value.(time.Time).Unix() / (24 * 60 * 60)) }
-	case types.Timestamp, types.TimestampNTZ:
-		return func(row int, value any) { *at[int64](data, row) = value.(time.Time).UnixMicro() }
-	case types.Binary:
-		return func(row int, value any) {
-			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(row), value.([]byte))
-		}
-	case types.String:
-		return func(row int, value any) {
-			text := value.(string)
-			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(row), unsafe.Slice(unsafe.StringData(text), len(text)))
-		}
-	}
-	return func(int, any) {}
-}
-
-func putUnscaled(data unsafe.Pointer, row, precision int, value result.Decimal) {
-	digits := strings.Replace(string(value), ".", "", 1)
-	switch n, err := strconv.ParseInt(digits, 10, 64); {
-	case precision <= 4:
-		*at[int16](data, row) = int16(n)
-	case precision <= 9:
-		*at[int32](data, row) = int32(n)
-	case precision <= 18:
-		*at[int64](data, row) = n
-	case err == nil:
-		*at[[2]int64](data, row) = [2]int64{n, n >> 63}
-	default:
-		wide, _ := new(big.Int).SetString(digits, 10)
-		high, low := wide.DivMod(wide, new(big.Int).Lsh(big.NewInt(1), 64), new(big.Int))
-		*at[[2]int64](data, row) = [2]int64{int64(low.Uint64()), high.Int64()}
-	}
+	return emit(part)
 }

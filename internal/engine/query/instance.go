@@ -1,190 +1,101 @@
 package query
 
 import (
-	"cmp"
 	"context"
-	"iter"
-	"log/slog"
-	"runtime/cgo"
-	"strconv"
-	"strings"
-	"syscall"
-	"time"
+	"fmt"
+	"sync"
 
-	duckdb "github.com/duckdb/duckdb-go-bindings"
-
-	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/query/duck"
 )
 
-// instance is an in-memory DuckDB. Tarn uses its C interface, as the driver for
-// database/sql holds a whole result in memory.
-type instance struct {
-	db     duckdb.Database
-	main   connection
-	handle cgo.Handle // of the statement, for callbacks
+// Warm starts the instance that the statement's next query will need, while its caller
+// reads catalog and log.
+func (s *Statement) Warm() {
+	if s.db == nil && s.warmed == nil {
+		s.warmed = sync.OnceValues(s.engine.open)
+		go s.warmed() //nolint:errcheck // takeInstance gets the same results.
+	}
 }
 
-// newInstance confines a database to a statement's files, before any query can reach it.
-func newInstance(ctx context.Context, db duckdb.Database, s *Statement, tempDir string) (*instance, error) {
-	i := &instance{db: db}
-	i.handle = cgo.NewHandle(s)
-	i.main = i.connect(s)
+// takeInstance returns an instance that no query has used. The caller closes it.
+func (s *Statement) takeInstance() (duck.Instance, error) {
+	s.Warm()
+	defer func() { s.warmed = nil }()
+	return s.warmed()
+}
 
-	var dirs []string
-	for _, dir := range append([]string{tempDir}, s.allowed...) {
-		dirs = append(dirs, ducksql.String(dir+"/"), ducksql.String(escapeGlob(dir)+"/"))
+func (s *Statement) closeUnusedInstance() {
+	if s.warmed != nil {
+		if db, err := s.takeInstance(); err == nil {
+			db.Close()
+		}
 	}
-	err := i.registerCallbacks()
-	if err == nil {
-		err = i.main.exec(ctx, `SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
-			SET GLOBAL enable_geoparquet_conversion = false; SET partitioned_write_max_open_files = `+openFileBudget()+`;
-			SET temp_directory = `+ducksql.String(tempDir+"/spill")+`; SET allowed_directories = [`+strings.Join(dirs, ", ")+`];
-			SET enable_external_access = false; SET lock_configuration = true`)
+}
+
+func (s *Statement) closeInstance() {
+	if s.db != nil {
+		s.db.Close()
+		s.db, s.added = nil, duck.Inputs{}
 	}
+}
+
+// instance returns the statement's own, started if need be, with all the inputs so far.
+func (s *Statement) instance(ctx context.Context) (duck.Instance, error) {
+	if s.db == nil {
+		if err := s.startInstance(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	s.mu.RLock()
+	all := s.inputs
+	s.mu.RUnlock()
+	lacking := duck.Inputs{Vectors: all.Vectors[len(s.added.Vectors):], Sources: all.Sources[len(s.added.Sources):]}
+	if len(lacking.Vectors)+len(lacking.Sources) == 0 {
+		return s.db, nil
+	}
+	s.added = all
+	// Inputs go by their numbers, so it must be known whether these arrived.
+	return s.db, s.explain("", s.db.Add(context.WithoutCancel(ctx), lacking))
+}
+
+// startInstance confines an instance to the statement's files, before any query can reach it.
+func (s *Statement) startInstance(ctx context.Context) error {
+	tempDir, err := s.TempDir()
 	if err != nil {
-		i.close()
-		return nil, err
+		return err
 	}
-	return i, nil
-}
-
-// openFileBudget is how many partitions a write may fill at once. Beyond that it
-// has to start new files for partitions that it has closed.
-func openFileBudget() string {
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
-	return strconv.FormatUint(min(max(limit.Cur/2, 100), 50_000), 10)
-}
-
-func (i *instance) close() {
-	i.main.close()
-	duckdb.Close(&i.db)
-	i.handle.Delete()
-}
-
-// connection runs one query at a time.
-type connection struct {
-	duckdb.Connection
-	statement *Statement
-}
-
-func (i *instance) connect(s *Statement) connection {
-	c := connection{statement: s}
-	duckdb.Connect(i.db, &c.Connection)
-	return c
-}
-
-func (c connection) close() { duckdb.Disconnect(&c.Connection) }
-
-// interruptOnCancel stops the running query when ctx ends, until release is called.
-func (c connection) interruptOnCancel(ctx context.Context) (release func()) {
-	interrupted := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(interrupted)
-		duckdb.Interrupt(c.Connection)
-	})
-	return func() {
-		if !stop() {
-			<-interrupted
-		}
+	limits := duck.Limits{SpillDir: tempDir + "/spill", Memory: s.engine.memory}
+	for _, dir := range append([]string{tempDir}, s.allowed...) {
+		limits.Dirs = append(limits.Dirs, dir+"/", escapeGlob(dir)+"/")
 	}
-}
-
-func (c connection) failure(ctx context.Context, sql, message string) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if s.frugal {
+		limits.Threads = 1
 	}
-	slog.DebugContext(ctx, "query failed", "sql", sql, "error", message)
-	return c.statement.explain(message)
-}
-
-// exec runs quick statements that return nothing.
-func (c connection) exec(ctx context.Context, sql string) error {
-	var result duckdb.Result
-	defer duckdb.DestroyResult(&result)
-	if duckdb.Query(c.Connection, sql, &result) == duckdb.StateError {
-		return c.failure(ctx, sql, duckdb.ResultError(&result))
+	db, err := s.takeInstance()
+	if err != nil {
+		return err
 	}
+	if err := db.Confine(ctx, limits); err != nil {
+		db.Close()
+		return s.explain("", err)
+	}
+	s.db = db
 	return nil
 }
 
-func (c connection) prepare(ctx context.Context, sql string, use func(duckdb.PreparedStatement) error) error {
-	var prepared duckdb.PreparedStatement
-	defer duckdb.DestroyPrepare(&prepared)
-	if duckdb.Prepare(c.Connection, sql, &prepared) == duckdb.StateError {
-		return c.failure(ctx, sql, duckdb.PrepareError(prepared))
+// addSource returns the SELECT of a source, whose passes also end with ctx.
+func (s *Statement) addSource(ctx context.Context, source duck.Source) string {
+	produce := source.Produce
+	source.Produce = func(pass context.Context, emit func(duck.Part) error) error {
+		ctx, end := context.WithCancelCause(ctx)
+		defer end(nil)
+		defer context.AfterFunc(pass, func() { end(context.Cause(pass)) })()
+		return produce(ctx, emit)
 	}
-	return use(prepared)
-}
-
-// work runs a query's tasks until it has a result or fails. Left to itself, DuckDB
-// would spin while its other threads finish theirs.
-func work(pending duckdb.PendingResult) (ok bool) {
-	const patience = time.Millisecond
-	for busy := time.Now(); ; {
-		switch duckdb.PendingExecuteTask(pending) {
-		case duckdb.PendingStateResultReady:
-			return true
-		case duckdb.PendingStateError:
-			return false
-		case duckdb.PendingStateResultNotReady:
-			busy = time.Now()
-		default:
-			if time.Since(busy) > patience {
-				time.Sleep(patience)
-			}
-		}
-	}
-}
-
-// chunks streams a result. The caller destroys each chunk.
-func (c connection) chunks(ctx context.Context, sql string) iter.Seq2[duckdb.DataChunk, error] {
-	return func(yield func(duckdb.DataChunk, error) bool) {
-		lostCause := false
-		err := c.prepare(ctx, sql, func(prepared duckdb.PreparedStatement) error {
-			var pending duckdb.PendingResult
-			defer duckdb.DestroyPending(&pending)
-			if duckdb.PendingPreparedStreaming(prepared, &pending) == duckdb.StateError {
-				return c.failure(ctx, sql, duckdb.PendingError(pending))
-			}
-			// Starting a query forgets earlier interrupts.
-			defer c.interruptOnCancel(ctx)()
-			if !work(pending) {
-				return c.failure(ctx, sql, duckdb.PendingError(pending))
-			}
-			var result duckdb.Result
-			defer duckdb.DestroyResult(&result)
-			if duckdb.ExecutePending(pending, &result) == duckdb.StateError {
-				return c.failure(ctx, sql, duckdb.ResultError(&result))
-			}
-			for chunk := duckdb.FetchChunk(result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(result) {
-				if !yield(chunk, nil) {
-					return nil
-				}
-			}
-			lostCause = duckdb.ResultErrorType(&result) == duckdb.ErrorTypeInterrupt && ctx.Err() == nil
-			if message := duckdb.ResultError(&result); message != "" || ctx.Err() != nil {
-				return c.failure(ctx, sql, message)
-			}
-			return nil
-		})
-		if lostCause {
-			err = cmp.Or(c.findCause(ctx, sql), err)
-		}
-		if err != nil {
-			yield(duckdb.DataChunk{}, err)
-		}
-	}
-}
-
-// findCause runs a SELECT again, keeping no rows. A thread that fails interrupts the
-// others, and the one that streams rows may report only that.
-func (c connection) findCause(ctx context.Context, sql string) error {
-	for chunk, err := range c.chunks(ctx, "EXPLAIN ANALYZE "+sql) {
-		if err != nil {
-			return err
-		}
-		duckdb.DestroyDataChunk(&chunk)
-	}
-	return nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inputs.Sources = append(s.inputs.Sources, source)
+	return fmt.Sprintf("SELECT * FROM %s(%d)", duck.SourceRows, len(s.inputs.Sources)-1)
 }

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	duckdb "github.com/duckdb/duckdb-go-bindings"
-
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/fault"
@@ -24,8 +22,8 @@ type layout struct {
 }
 
 // sourcesByLayout reads the files' footers, and reshapes each layout on its own.
-func (sc *scan) sourcesByLayout(ctx context.Context, c connection, files []scanFile, outputs []output) ([]source, error) {
-	layouts, err := readLayouts(ctx, c, files)
+func (sc *scan) sourcesByLayout(ctx context.Context, files []scanFile, outputs []output) ([]source, error) {
+	layouts, err := readLayouts(ctx, sc.statement, files)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +32,7 @@ func (sc *scan) sourcesByLayout(ctx context.Context, c connection, files []scanF
 		if l.mapping = sc.Table.Mapping; l.mapping == table.MapByID && len(l.names) == 0 {
 			return nil, ErrReadFile.Sub("NO_HINT").New("the table maps columns by id, and %s has no field ids; rewrite the file with the engine that added it", l.files[0].Location)
 		}
-		columns, err := readColumns(ctx, c, l.files[0].path)
+		columns, err := sc.statement.shape(ctx, "SELECT * FROM "+ParquetFile(l.files[0].path))
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +41,7 @@ func (sc *scan) sourcesByLayout(ctx context.Context, c connection, files []scanF
 		sources[i] = source{files: l.files, alias: " file(" + ducksql.List(columns.Fields, alias) + ")", stored: map[string]string{}}
 		for _, o := range outputs {
 			if j := l.find(columns, o.field); j >= 0 {
-				if err := l.checkVariants(ctx, c, columns.Fields[j], o.field.Name); err != nil {
+				if err := l.checkVariants(ctx, sc.statement, columns.Fields[j], o.field.Name); err != nil {
 					return nil, err
 				}
 				sources[i].stored[o.name] = l.reshape(alias(j, o.field), columns.Fields[j].Type, o.field.Type)
@@ -53,7 +51,7 @@ func (sc *scan) sourcesByLayout(ctx context.Context, c connection, files []scanF
 	return sources, nil
 }
 
-func readLayouts(ctx context.Context, c connection, files []scanFile) ([]*layout, error) {
+func readLayouts(ctx context.Context, s *Statement, files []scanFile) ([]*layout, error) {
 	text, long := types.Of(types.String), types.Of(types.Long)
 	sql := `SELECT list(file_name), signature, any_value(ids) FROM (
 		SELECT file_name, list((column_id, name, type, repetition_type, num_children, converted_type, scale, "precision", field_id, logical_type)).list_sort()::VARCHAR AS signature,
@@ -61,7 +59,7 @@ func readLayouts(ctx context.Context, c connection, files []scanFile) ([]*layout
 		FROM parquet_schema(` + pathList(files) + `) GROUP BY file_name) GROUP BY signature`
 	pair := types.StructOf(types.Field{Name: "id", Type: long}, types.Field{Name: "name", Type: text})
 	byPath := map[string]*layout{}
-	for row, err := range c.query(ctx, sql, types.StructOf(types.Field{Type: types.ArrayOf(text)}, types.Field{Type: text}, types.Field{Type: types.ArrayOf(pair)})) {
+	for row, err := range s.queryAside(ctx, sql, types.StructOf(types.Field{Type: types.ArrayOf(text)}, types.Field{Type: text}, types.Field{Type: types.ArrayOf(pair)})) {
 		if err != nil {
 			return nil, err
 		}
@@ -86,39 +84,6 @@ func readLayouts(ctx context.Context, c connection, files []scanFile) ([]*layout
 		}
 	}
 	return layouts, nil
-}
-
-// readColumns returns the shape of the columns as DuckDB sees them. A primitive
-// other than a variant has no kind.
-func readColumns(ctx context.Context, c connection, path string) (types.Type, error) {
-	columns := types.StructOf()
-	err := c.prepare(ctx, "SELECT * FROM "+ParquetFile(path), func(prepared duckdb.PreparedStatement) error {
-		for i := range duckdb.PreparedStatementColumnCount(prepared) {
-			columns.Fields = append(columns.Fields, types.Field{Name: duckdb.PreparedStatementColumnName(prepared, i), Type: shape(duckdb.PreparedStatementColumnLogicalType(prepared, i))})
-		}
-		return nil
-	})
-	return columns, err
-}
-
-// shape destroys t.
-func shape(t duckdb.LogicalType) types.Type {
-	defer duckdb.DestroyLogicalType(&t)
-	switch duckdb.GetTypeId(t) {
-	case duckdb.TypeVariant:
-		return types.Of(types.Variant)
-	case duckdb.TypeList:
-		return types.ArrayOf(shape(duckdb.ListTypeChildType(t)))
-	case duckdb.TypeMap:
-		return types.MapOf(shape(duckdb.MapTypeKeyType(t)), shape(duckdb.MapTypeValueType(t)))
-	case duckdb.TypeStruct:
-		fields := make([]types.Field, duckdb.StructTypeChildCount(t))
-		for i := range duckdb.IdxT(len(fields)) {
-			fields[i] = types.Field{Name: duckdb.StructTypeChildName(t, i), Type: shape(duckdb.StructTypeChildType(t, i))}
-		}
-		return types.StructOf(fields...)
-	}
-	return types.Type{}
 }
 
 // find returns the position of a field in one of the files' structs, or -1.
@@ -184,14 +149,14 @@ func (l *layout) reshape(value string, from, to types.Type) string {
 // checkVariants refuses a column in which DuckDB, decoding Parquet's own variant
 // type, would turn a variant's null into SQL's. The footers count the values that are
 // not SQL's null.
-func (l *layout) checkVariants(ctx context.Context, c connection, stored types.Field, name string) error {
+func (l *layout) checkVariants(ctx context.Context, s *Statement, stored types.Field, name string) error {
 	if !stored.Type.Contains(types.Variant) {
 		return nil
 	}
 	sql := fmt.Sprintf(`SELECT (SELECT coalesce(sum(%s), 0) FROM %s file) >= (SELECT coalesce(sum(num_values - coalesce(stats_null_count, 0)), 0)
 		FROM parquet_metadata(%s) WHERE starts_with(path_in_schema, %s) AND ends_with(path_in_schema, ', metadata') AND NOT contains(path_in_schema, ', typed_value, '))`,
 		countMetadata("file."+ducksql.Ident(stored.Name), stored), readParquet(l.files, ""), pathList(l.files), ducksql.String(stored.Name+", "))
-	for row, err := range c.query(ctx, sql, types.StructOf(types.Field{Type: types.Of(types.Boolean)})) {
+	for row, err := range s.queryAside(ctx, sql, types.StructOf(types.Field{Type: types.Of(types.Boolean)})) {
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,7 +59,7 @@ func TestValuesComeBackAsTheyWentIn(t *testing.T) {
 		{types.Of(types.TimestampNTZ), moment, `"1969-12-31T23:59:59.123456"`},
 		{types.Of(types.Void), nil, `null`},
 		{types.ArrayOf(types.Of(types.Variant)), []any{result.Variant(`{"a":[1,"x"]}`), nil}, `[{"a":[1,"x"]},null]`},
-		{types.MapOf(long, types.ArrayOf(text)), []result.Entry{{int64(2), []any{}}, {int64(1), nil}}, `{"2":[],"1":null}`},
+		{types.MapOf(long, types.ArrayOf(text)), []result.Entry{{Key: int64(2), Value: []any{}}, {Key: int64(1)}}, `{"2":[],"1":null}`},
 		{types.StructOf(field(`a"b`, long), field("s", oneLong)), []any{int64(1), nil}, `{"a\"b":1,"s":null}`},
 	} {
 		t.Run(c.typ.String(), func(t *testing.T) {
@@ -94,12 +95,13 @@ func TestErrorsHaveSparksClassesAndNoSQL(t *testing.T) {
 	own := fault.Class{Name: "SOME.CLASS", State: "2200X"}
 	statement := newStatement(t)
 	for sql, class := range map[string]fault.Class{
-		"SELECT (range + 2147483647)::INTEGER AS hidden FROM range(2)":                        query.ErrCastOverflow,
-		"SELECT range + 9223372036854775807 AS hidden FROM range(2)":                          query.ErrOverflow,
-		"SELECT hidden::INTEGER FROM (SELECT 'x' || range AS hidden FROM range(1))":           query.ErrCastInput,
-		"SELECT (SELECT range FROM range(2)) AS hidden":                                       query.ErrSubqueryRows,
-		"SELECT map([1, 1], [2, 2]) AS hidden":                                                query.ErrDuplicateKey,
-		"SELECT hidden":                                                                       fault.ErrInternal,
+		"SELECT (range + 2147483647)::INTEGER AS hidden FROM range(2)":              query.ErrCastOverflow,
+		"SELECT range + 9223372036854775807 AS hidden FROM range(2)":                query.ErrOverflow,
+		"SELECT hidden::INTEGER FROM (SELECT 'x' || range AS hidden FROM range(1))": query.ErrCastInput,
+		"SELECT (SELECT range FROM range(2)) AS hidden":                             query.ErrSubqueryRows,
+		"SELECT map([1, 1], [2, 2]) AS hidden":                                      query.ErrDuplicateKey,
+		"SELECT 1" + strings.Repeat(" + 1", 1001) + " AS hidden":                    query.ErrTooComplex,
+		"SELECT hidden": fault.ErrInternal,
 		"SELECT " + ducksql.Raise(own, "'two' || chr(10) || 'lines'"):                         own,
 		"SELECT if(range = 900000, " + ducksql.Raise(own, "''") + ", 1) FROM range(1e6::INT)": own,
 	} {

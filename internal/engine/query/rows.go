@@ -3,64 +3,38 @@ package query
 import (
 	"context"
 	"iter"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	duckdb "github.com/duckdb/duckdb-go-bindings"
 
-	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/types"
 )
 
 // Query streams the rows of a SELECT whose columns are, by position, the fields
 // of a struct type. The slice that holds a row is reused; its values are not.
 func (s *Statement) Query(ctx context.Context, sql string, columns types.Type) iter.Seq2[[]any, error] {
+	return s.rows(ctx, duck.Select(sql, columns))
+}
+
+// queryAside is Query for a look at some files, which a running query may be waiting for.
+func (s *Statement) queryAside(ctx context.Context, sql string, columns types.Type) iter.Seq2[[]any, error] {
+	query := duck.Select(sql, columns)
+	query.Aside = true
+	return s.rows(ctx, query)
+}
+
+func (s *Statement) rows(ctx context.Context, query duck.Query) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
-		c, err := s.connection(ctx)
+		db, err := s.instance(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		c.query(ctx, sql, columns)(yield)
-	}
-}
-
-func (c connection) query(ctx context.Context, sql string, columns types.Type) iter.Seq2[[]any, error] {
-	// Memory is read as these types, so the casts are what makes that safe.
-	names, casts := make([]string, len(columns.Fields)), make([]string, len(columns.Fields))
-	for i, f := range columns.Fields {
-		names[i] = ducksql.Column(i)
-		casts[i] = "CAST(" + names[i] + " AS " + resultType(f.Type) + ")"
-	}
-	if len(names) == 0 {
-		names, casts = []string{"c0"}, []string{"NULL"}
-	}
-	sql = "SELECT " + strings.Join(casts, ", ") + " FROM (" + sql + ") result(" + strings.Join(names, ", ") + ")"
-	return c.rows(ctx, sql, columns)
-}
-
-func (c connection) rows(ctx context.Context, sql string, columns types.Type) iter.Seq2[[]any, error] {
-	return func(yield func([]any, error) bool) {
-		row, readers := make([]any, len(columns.Fields)), make([]reader, len(columns.Fields))
-		yieldAll := func(chunk duckdb.DataChunk) bool {
-			defer duckdb.DestroyDataChunk(&chunk)
-			for i, f := range columns.Fields {
-				readers[i] = newReader(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), f.Type)
-			}
-			for n := range int(duckdb.DataChunkGetSize(chunk)) {
-				for i, read := range readers {
-					row[i] = read(n)
-				}
-				if !yield(row, nil) {
-					return false
-				}
-			}
-			return true
-		}
-		for chunk, err := range c.chunks(ctx, sql) {
+		for row, err := range db.Rows(ctx, query) {
 			if err != nil {
-				yield(nil, err)
-			} else if !yieldAll(chunk) {
+				err = s.explain(query.SQL, err)
+			}
+			if !yield(row, err) {
 				return
 			}
 		}
@@ -69,41 +43,31 @@ func (c connection) rows(ctx context.Context, sql string, columns types.Type) it
 
 // Exec runs a statement for its effect.
 func (s *Statement) Exec(ctx context.Context, sql string) error {
-	return s.eachChunk(ctx, sql, func(duckdb.DataChunk) {})
+	for _, err := range s.rows(ctx, duck.Query{SQL: sql}) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Positions runs a SELECT of FileColumn and PositionColumn, and returns the
 // positions by file.
 func (s *Statement) Positions(ctx context.Context, sql string) (map[int]*roaring64.Bitmap, error) {
-	found := map[int]*roaring64.Bitmap{}
-	var run []uint64
-	err := s.eachChunk(ctx, "SELECT "+FileColumn+"::BIGINT, "+PositionColumn+"::BIGINT FROM ("+sql+")", func(chunk duckdb.DataChunk) {
-		files := integers(chunk, 0)
-		for row, position := range integers(chunk, 1) {
-			run = append(run, uint64(position))
-			if file := int(files[row]); row+1 == len(files) || files[row+1] != files[row] {
-				if found[file] == nil {
-					found[file] = roaring64.New()
-				}
-				found[file].AddMany(run)
-				run = run[:0]
-			}
-		}
-	})
-	return found, err
+	db, err := s.instance(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := db.Positions(ctx, "SELECT "+FileColumn+"::BIGINT, "+PositionColumn+"::BIGINT FROM ("+sql+")")
+	return found, s.explain(sql, err)
 }
 
-func (s *Statement) eachChunk(ctx context.Context, sql string, visit func(duckdb.DataChunk)) error {
-	c, err := s.connection(ctx)
+// shape returns the columns of a SELECT as DuckDB sees them.
+func (s *Statement) shape(ctx context.Context, sql string) (types.Type, error) {
+	db, err := s.instance(ctx)
 	if err != nil {
-		return err
+		return types.Type{}, err
 	}
-	for chunk, err := range c.chunks(ctx, sql) {
-		if err != nil {
-			return err
-		}
-		visit(chunk)
-		duckdb.DestroyDataChunk(&chunk)
-	}
-	return nil
+	columns, err := db.Shape(ctx, sql)
+	return columns, s.explain(sql, err)
 }

@@ -115,13 +115,13 @@ func (s *Statement) Read(ctx context.Context, read Read) (string, error) {
 		return "", err
 	}
 	if !s.pin(remoteBytes) {
-		return sc.inBatches(ctx)
+		return sc.inBatches(ctx), nil
 	}
 	files, _, err := sc.localise(ctx, sc.files)
 	if err != nil {
 		return "", err
 	}
-	return sc.selectFrom(ctx, s.connection, files)
+	return sc.selectFrom(ctx, files)
 }
 
 func isCollated(f types.Field) bool {

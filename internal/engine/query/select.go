@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"tarn/internal/engine/query/duck"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/slice"
@@ -153,7 +154,7 @@ func ParquetMetadata(path string) string {
 }
 
 // selectFrom returns the SELECT for files that are all on disk.
-func (sc *scan) selectFrom(ctx context.Context, connect func(context.Context) (connection, error), files []scanFile) (string, error) {
+func (sc *scan) selectFrom(ctx context.Context, files []scanFile) (string, error) {
 	stored := slices.DeleteFunc(sc.outputs(), func(o output) bool { return !o.stored })
 	var sources []source
 	for _, files := range byCalendar(files, stored) {
@@ -162,11 +163,7 @@ func (sc *scan) selectFrom(ctx context.Context, connect func(context.Context) (c
 			sources = append(sources, sc.sourceByName(files, stored))
 			continue
 		}
-		c, err := connect(ctx)
-		if err != nil {
-			return "", err
-		}
-		more, err := sc.sourcesByLayout(ctx, c, files, stored)
+		more, err := sc.sourcesByLayout(ctx, files, stored)
 		if err != nil {
 			return "", err
 		}
@@ -211,11 +208,11 @@ func (s *Statement) whereLive(files []scanFile) string {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	first, none := len(s.vectors), roaring64.New()
+	first, none := len(s.inputs.Vectors), roaring64.New()
 	for _, file := range files {
-		s.vectors = append(s.vectors, cmp.Or(file.deleted, none))
+		s.inputs.Vectors = append(s.inputs.Vectors, cmp.Or(file.deleted, none))
 	}
-	return fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", isLiveFunction, first)
+	return fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", duck.IsLive, first)
 }
 
 // perFile returns an expression that picks one of some constants by file_index.

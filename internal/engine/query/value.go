@@ -2,40 +2,12 @@ package query
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/engine/result"
 	"tarn/internal/ground/types"
 )
-
-func newDecimal(unscaled string, scale int) result.Decimal {
-	if scale == 0 {
-		return result.Decimal(unscaled)
-	}
-	digits := strings.TrimPrefix(unscaled, "-")
-	sign := unscaled[:len(unscaled)-len(digits)]
-	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
-	point := len(digits) - scale
-	return result.Decimal(sign + digits[:point] + "." + digits[point:])
-}
-
-func newVariant(json string) any {
-	switch json {
-	case "null":
-		return nil
-	case ducksql.VariantNull:
-		return result.Variant("null")
-	}
-	if strings.Contains(json, ".") {
-		json = strings.TrimSuffix(barePoint().ReplaceAllString(json+" .", "${1}0."), " 0.")
-	}
-	return result.Variant(json)
-}
-
-var barePoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ducksql.BarePoint) })
 
 // Values returns a SELECT of rows held in Go. Its columns are the fields of a
 // struct type, named by position.

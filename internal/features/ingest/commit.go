@@ -201,11 +201,7 @@ func (a *attempt) prepare(ctx context.Context, group []*request, counts []int64,
 		a.scans = 1
 	}
 	a.work.Allow(a.table.Log.Root())
-	given, err := a.work.Stream(ctx, feed)
-	if err != nil {
-		return nil, "", err
-	}
-	return a.Prepare(ctx, a.work, a.table, a.shape, given)
+	return a.Prepare(ctx, a.work, a.table, a.shape, a.work.Stream(ctx, feed))
 }
 
 // decode yields up to so many rows of each request, and counts them.

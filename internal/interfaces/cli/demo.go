@@ -39,6 +39,9 @@ func (*app) demoCommand() *cobra.Command {
 				return err
 			}
 			own := settings{home: dir.Join("home").Path(), rollbackWindow: convert.DefaultRollbackWindow, rolledBackRetention: convert.DefaultRolledBackRetention}
+			if serve {
+				own.statementMemory = defaultStatementMemory
+			}
 			if keep {
 				look := map[bool]string{false: "DESCRIBE HISTORY orders", true: "SHOW TABLES IN shop.sales"}[serve]
 				defer fmt.Printf("\nKept in %s. Look around with:\n  tarn --home %s sql %q\n", dir, own.home, look)

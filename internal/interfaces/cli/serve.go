@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"tarn/internal/engine/query"
 	"tarn/internal/features/optimize"
@@ -23,7 +24,15 @@ import (
 	"tarn/internal/lake"
 )
 
-const minStatementMemory = 64 << 20
+const defaultStatementMemory, minStatementMemory = 2 << 30, 64 << 20
+
+var errStatementMemory = errors.New("--statement-memory must be 64MiB or more")
+
+func declareStatementMemory(flags *pflag.FlagSet) *byteSize {
+	memory := byteSize(defaultStatementMemory)
+	flags.Var(&memory, "statement-memory", "what the query engine may hold for one statement before it spills to disk")
+	return &memory
+}
 
 // serving is the flags of tarn serve.
 type serving struct {
@@ -36,7 +45,7 @@ type serving struct {
 
 func (a *app) serveCommand() *cobra.Command {
 	s := &serving{settings: &a.settings, maxResultSize: 1 << 30}
-	memory := byteSize(2 << 30)
+	var memory *byteSize
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the catalog to engines, browsers and other tarn commands",
@@ -49,7 +58,7 @@ Every client needs a token: see tarn token create. docs/server.md has the rest.`
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := readEnvironment(cmd.LocalFlags())
-			s.statementMemory, s.MaxResultSize = memory, int64(s.maxResultSize)
+			s.statementMemory, s.MaxResultSize = *memory, int64(s.maxResultSize)
 			if err == nil {
 				err = s.check()
 			}
@@ -69,7 +78,7 @@ Every client needs a token: see tarn token create. docs/server.md has the rest.`
 	flags.StringVar(&s.OIDC.ClientID, "oidc-client-id", "", "the `id` with which Catalog Explorer signs users in there, if it is not the audience")
 	flags.IntVar(&s.MaxStatements, "max-statements", max(4, runtime.GOMAXPROCS(0)/2), "how many statements run at once")
 	flags.DurationVar(&s.StatementTimeout, "statement-timeout", time.Hour, "longest time for a statement that is not a conversion")
-	flags.Var(&memory, "statement-memory", "what the query engine may hold for one statement before it spills to disk")
+	memory = declareStatementMemory(flags)
 	flags.Var(&s.maxResultSize, "max-result-size", "largest result of the Statement Execution API")
 	flags.DurationVar(&s.MaintainEvery, "maintain-every", time.Hour, "time between runs of maintenance")
 	s.MaintainBudget = optimize.DefaultBudget
@@ -97,7 +106,7 @@ func (s *serving) check() error {
 	case s.MaxStatements < 1 || s.MaxResultSize < 1 || s.StatementTimeout <= 0 || s.MaintainEvery <= 0 || s.MaintainBudget < 1 || s.ShutdownGrace < 0:
 		return errors.New("limits and intervals must be above zero")
 	case s.statementMemory < minStatementMemory:
-		return errors.New("--statement-memory must be 64MiB or more")
+		return errStatementMemory
 	}
 	return nil
 }

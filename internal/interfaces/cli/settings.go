@@ -15,6 +15,7 @@ import (
 
 	"tarn/internal/core/audit"
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/query/isolate"
 	"tarn/internal/features/migration/convert"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
@@ -36,7 +37,9 @@ type settings struct {
 	allowHTTP bool
 
 	rollbackWindow, rolledBackRetention, auditRetention time.Duration
-	copyRate, statementMemory                           byteSize
+	copyRate                                            byteSize
+	// statementMemory is set in a server or worker, whose queries run in child processes.
+	statementMemory byteSize
 }
 
 func (s *settings) declare(flags *pflag.FlagSet) {
@@ -114,7 +117,6 @@ func (s *settings) config() (lake.Config, error) {
 	}
 	config := lake.Config{
 		Home: home, Store: stores.New(stores.Options{BytesPerSecond: int64(s.copyRate)}), Now: time.Now,
-		Engine:         query.NewEngine(query.Options{Dir: home.Join("cache").Path(), MemoryBytes: int64(s.statementMemory)}),
 		RollbackWindow: s.rollbackWindow, RolledBackRetention: s.rolledBackRetention, AuditRetention: s.auditRetention,
 		CredentialKeyFile: s.credentialKeyFile,
 	}
@@ -134,6 +136,13 @@ func (s *settings) withLake(ctx context.Context, use func(*lake.Lake, *query.Eng
 	if err != nil {
 		return err
 	}
+	options := query.Options{Dir: config.Home.Join("cache").Path(), MemoryBytes: int64(s.statementMemory)}
+	if options.MemoryBytes > 0 {
+		pool := isolate.NewPool(options.MemoryBytes)
+		defer pool.Close()
+		options.Open = pool.Open
+	}
+	config.Engine = query.NewEngine(options)
 	l, err := lake.Open(ctx, config)
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 
 func (a *app) workerCommand() *cobra.Command {
 	var logLevel slog.Level
+	var memory *byteSize
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Work on the conversions and maintenance of other processes",
@@ -27,6 +28,10 @@ With TARN_DATABASE_URL, workers can be on any machine. docs/cluster.md has the r
 			if err := readEnvironment(cmd.LocalFlags()); err != nil {
 				return usageError{err}
 			}
+			if *memory < minStatementMemory {
+				return usageError{errStatementMemory}
+			}
+			a.statementMemory = *memory
 			logAsService(logLevel)
 			return a.withLake(cmd.Context(), func(l *lake.Lake, _ *query.Engine) error {
 				slog.Info("working")
@@ -38,6 +43,7 @@ With TARN_DATABASE_URL, workers can be on any machine. docs/cluster.md has the r
 			})
 		},
 	}
+	memory = declareStatementMemory(cmd.Flags())
 	declareLogLevel(cmd.Flags(), &logLevel)
 	nameVariables(cmd.Flags())
 	return cmd

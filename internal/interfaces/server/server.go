@@ -138,7 +138,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		}
 	}()
 	stopJobs := s.startJobs()
-	defer s.Engine.KeepOneReady()()
 
 	var failure error
 	select {

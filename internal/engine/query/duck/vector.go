@@ -1,10 +1,12 @@
-package query
+package duck
 
 import (
 	"bytes"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -159,3 +161,29 @@ func unscaled(data unsafe.Pointer, row, precision int) string {
 	wide := big.NewInt(high)
 	return wide.Add(wide.Lsh(wide, 64), new(big.Int).SetUint64(uint64(low))).String()
 }
+
+func newDecimal(unscaled string, scale int) result.Decimal {
+	if scale == 0 {
+		return result.Decimal(unscaled)
+	}
+	digits := strings.TrimPrefix(unscaled, "-")
+	sign := unscaled[:len(unscaled)-len(digits)]
+	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
+	point := len(digits) - scale
+	return result.Decimal(sign + digits[:point] + "." + digits[point:])
+}
+
+func newVariant(json string) any {
+	switch json {
+	case "null":
+		return nil
+	case ducksql.VariantNull:
+		return result.Variant("null")
+	}
+	if strings.Contains(json, ".") {
+		json = strings.TrimSuffix(barePoint().ReplaceAllString(json+" .", "${1}0."), " 0.")
+	}
+	return result.Variant(json)
+}
+
+var barePoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ducksql.BarePoint) })

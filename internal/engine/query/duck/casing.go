@@ -1,4 +1,4 @@
-package query
+package duck
 
 // void tarnChangeCase(void *, void *, void *);
 import "C"

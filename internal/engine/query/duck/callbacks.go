@@ -1,4 +1,4 @@
-package query
+package duck
 
 /*
 #include <stdint.h>
@@ -6,10 +6,10 @@ package query
 
 void tarnIsLive(void *, void *, void *);
 void tarnRelease(void *);
-void tarnBatchesBind(void *);
-void tarnBatchesInit(void *);
-void tarnBatchesNext(void *, void *);
-void tarnBatchesStop(void *);
+void tarnSourceBind(void *);
+void tarnSourceInit(void *);
+void tarnSourceNext(void *, void *);
+void tarnSourceStop(void *);
 */
 import "C"
 
@@ -22,29 +22,21 @@ import (
 	"tarn/internal/ground/fault"
 )
 
-// The functions that Tarn adds to DuckDB.
-const (
-	// isLive(vector, position) is false for the rows in one of Statement.vectors.
-	isLiveFunction = "tarn_is_live"
-	// batches(scan) returns the rows of one of Statement.batched.
-	batchesFunction = "tarn_batches"
-)
-
 func (i *instance) registerCallbacks() error {
 	bigint := duckdb.CreateLogicalType(duckdb.TypeBigInt)
 	defer duckdb.DestroyLogicalType(&bigint)
 
-	batches := duckdb.CreateTableFunction()
-	defer duckdb.DestroyTableFunction(&batches)
-	duckdb.TableFunctionSetName(batches, batchesFunction)
-	duckdb.TableFunctionAddParameter(batches, bigint)
-	duckdb.TableFunctionSetExtraInfo(batches, box(i.handle), C.free)
-	duckdb.TableFunctionSetBind(batches, C.tarnBatchesBind)
-	duckdb.TableFunctionSetInit(batches, C.tarnBatchesInit)
-	duckdb.TableFunctionSetFunction(batches, C.tarnBatchesNext)
+	sourceRows := duckdb.CreateTableFunction()
+	defer duckdb.DestroyTableFunction(&sourceRows)
+	duckdb.TableFunctionSetName(sourceRows, SourceRows)
+	duckdb.TableFunctionAddParameter(sourceRows, bigint)
+	duckdb.TableFunctionSetExtraInfo(sourceRows, box(i.handle), C.free)
+	duckdb.TableFunctionSetBind(sourceRows, C.tarnSourceBind)
+	duckdb.TableFunctionSetInit(sourceRows, C.tarnSourceInit)
+	duckdb.TableFunctionSetFunction(sourceRows, C.tarnSourceNext)
 
-	if !i.registerScalar(isLiveFunction, C.tarnIsLive, duckdb.TypeBoolean, duckdb.TypeBigInt, duckdb.TypeBigInt) || !i.registerCasers() ||
-		duckdb.RegisterTableFunction(i.main.Connection, batches) == duckdb.StateError {
+	if !i.registerScalar(IsLive, C.tarnIsLive, duckdb.TypeBoolean, duckdb.TypeBigInt, duckdb.TypeBigInt) || !i.registerCasers() ||
+		duckdb.RegisterTableFunction(i.main.Connection, sourceRows) == duckdb.StateError {
 		return fault.ErrInternal.New("the query engine refused Tarn's functions")
 	}
 	return nil
@@ -52,8 +44,8 @@ func (i *instance) registerCallbacks() error {
 
 // scalarCall is what the callback of a scalar function is told.
 type scalarCall struct {
-	name      string
-	statement *Statement
+	name     string
+	instance *instance
 }
 
 func callOf(info unsafe.Pointer) scalarCall {
@@ -73,7 +65,7 @@ func (i *instance) registerScalar(name string, callback unsafe.Pointer, result d
 	}
 	declare(duckdb.ScalarFunctionSetReturnType, result)
 	duckdb.ScalarFunctionSetName(function, name)
-	duckdb.ScalarFunctionSetExtraInfo(function, box(cgo.NewHandle(scalarCall{name, i.main.statement})), C.tarnRelease)
+	duckdb.ScalarFunctionSetExtraInfo(function, box(cgo.NewHandle(scalarCall{name, i})), C.tarnRelease)
 	duckdb.ScalarFunctionSetFunction(function, callback)
 	return duckdb.RegisterScalarFunction(i.main.Connection, function) != duckdb.StateError
 }
@@ -89,7 +81,7 @@ func unbox[T any](pointer unsafe.Pointer) T { return (*(*cgo.Handle)(pointer)).V
 
 //export tarnIsLive
 func tarnIsLive(info, input, output unsafe.Pointer) {
-	s := callOf(info).statement
+	s := callOf(info).instance
 	s.mu.RLock()
 	vectors := s.vectors
 	s.mu.RUnlock()
@@ -100,40 +92,43 @@ func tarnIsLive(info, input, output unsafe.Pointer) {
 	markLive(live, numbers, positions, vectors)
 }
 
-//export tarnBatchesBind
-func tarnBatchesBind(pointer unsafe.Pointer) {
+//export tarnSourceBind
+func tarnSourceBind(pointer unsafe.Pointer) {
 	info := duckdb.BindInfo{Ptr: pointer}
 	number := duckdb.BindGetParameter(info, 0)
 	defer duckdb.DestroyValue(&number)
-	scan := unbox[*Statement](duckdb.BindGetExtraInfo(info)).batched[duckdb.GetInt64(number)]
+	owner := unbox[*instance](duckdb.BindGetExtraInfo(info))
+	owner.mu.RLock()
+	scan := owner.sources[duckdb.GetInt64(number)]
+	owner.mu.RUnlock()
 	for i, name := range scan.names {
 		duckdb.BindAddResultColumn(info, name, scan.types[i])
 	}
-	duckdb.BindSetCardinality(info, duckdb.IdxT(scan.estimate), false)
+	duckdb.BindSetCardinality(info, duckdb.IdxT(scan.Rows), false)
 	duckdb.BindSetBindData(info, box(scan.handle), C.free)
 }
 
-//export tarnBatchesInit
-func tarnBatchesInit(pointer unsafe.Pointer) {
+//export tarnSourceInit
+func tarnSourceInit(pointer unsafe.Pointer) {
 	info := duckdb.InitInfo{Ptr: pointer}
-	cursor := unbox[*batchedScan](duckdb.InitGetBindData(info)).start()
-	duckdb.InitSetInitData(info, box(cgo.NewHandle(cursor)), C.tarnBatchesStop)
+	cursor := unbox[*source](duckdb.InitGetBindData(info)).start()
+	duckdb.InitSetInitData(info, box(cgo.NewHandle(cursor)), C.tarnSourceStop)
 }
 
-//export tarnBatchesNext
-func tarnBatchesNext(pointer, output unsafe.Pointer) {
+//export tarnSourceNext
+func tarnSourceNext(pointer, output unsafe.Pointer) {
 	info := duckdb.FunctionInfo{Ptr: pointer}
 	if err := unbox[*cursor](duckdb.FunctionGetInitData(info)).next(duckdb.DataChunk{Ptr: output}); err != nil {
-		s := unbox[*Statement](duckdb.FunctionGetExtraInfo(info))
+		s := unbox[*instance](duckdb.FunctionGetExtraInfo(info))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.failure = err
-		duckdb.FunctionSetError(info, callbackFailed)
+		duckdb.FunctionSetError(info, sourceFailed)
 	}
 }
 
-//export tarnBatchesStop
-func tarnBatchesStop(pointer unsafe.Pointer) {
+//export tarnSourceStop
+func tarnSourceStop(pointer unsafe.Pointer) {
 	unbox[*cursor](pointer).stop()
 	tarnRelease(pointer)
 }

@@ -1,0 +1,108 @@
+package isolate
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"tarn/internal/engine/query/duck"
+	"tarn/internal/ground/types"
+)
+
+// instance is a duck.Instance in a child process.
+type instance struct {
+	pool         *Pool
+	process      *process
+	stopWatching context.CancelFunc
+
+	mu      sync.Mutex
+	sources []duck.Source
+	passes  sync.WaitGroup
+}
+
+func (i *instance) Confine(ctx context.Context, limits duck.Limits) error {
+	return i.process.call(ctx, request{Operation: confine, Limits: limits}, nil)
+}
+
+func (i *instance) Add(ctx context.Context, inputs duck.Inputs) error {
+	i.mu.Lock()
+	i.sources = append(i.sources, inputs.Sources...)
+	i.mu.Unlock()
+	return i.process.call(ctx, request{Operation: add, Inputs: inputs}, nil)
+}
+
+// errEnough ends a call whose reader has stopped.
+var errEnough = errors.New("no more rows are wanted")
+
+func (i *instance) Rows(ctx context.Context, query duck.Query) iter.Seq2[[]any, error] {
+	return func(yield func([]any, error) bool) {
+		row := make([]any, len(query.Columns.Fields))
+		err := i.process.call(ctx, request{Operation: rows, Query: query}, func(r reply) error {
+			values := decoder{rest: r.Values}
+			for range r.Rows {
+				if values.fill(row); values.err != nil {
+					return values.err
+				}
+				if !yield(row, nil) {
+					return errEnough
+				}
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(nil, err)
+		}
+	}
+}
+
+// ask makes a call that has one reply.
+func (i *instance) ask(ctx context.Context, operation operation, sql string) (answer reply, err error) {
+	err = i.process.call(ctx, request{Operation: operation, Query: duck.Query{SQL: sql}}, func(r reply) error {
+		answer = r
+		return nil
+	})
+	return answer, err
+}
+
+func (i *instance) Positions(ctx context.Context, sql string) (map[int]*roaring64.Bitmap, error) {
+	answer, err := i.ask(ctx, positions, sql)
+	return answer.Positions, err
+}
+
+func (i *instance) Shape(ctx context.Context, sql string) (types.Type, error) {
+	answer, err := i.ask(ctx, shape, sql)
+	return answer.Shape, err
+}
+
+// producePass sends the child the parts of a source.
+func (i *instance) producePass(ctx context.Context, number int, send func(reply) error) error {
+	i.mu.Lock()
+	if number >= len(i.sources) {
+		i.mu.Unlock()
+		return errUnwanted // The instance has been closed.
+	}
+	source := i.sources[number]
+	i.passes.Add(1)
+	i.mu.Unlock()
+	defer i.passes.Done()
+	return source.Produce(ctx, func(part duck.Part) error {
+		encoded := reply{SQL: part.SQL, Rows: part.Rows}
+		for _, column := range part.Values {
+			encoded.Values = appendValues(encoded.Values, column)
+		}
+		return send(encoded)
+	})
+}
+
+func (i *instance) Close() {
+	i.stopWatching()
+	i.mu.Lock()
+	i.sources = nil
+	i.mu.Unlock()
+	// The child then gives up its passes, or dies.
+	i.pool.giveBack(i.process)
+	i.passes.Wait()
+}
