@@ -72,3 +72,16 @@ func TestAServerStopsWhateverItsStatementsDo(t *testing.T) {
 	stop()
 	require.Error(t, client.Wait())
 }
+
+func TestWideRowsAreWrittenWithinAStatementsMemory(t *testing.T) {
+	home := t.TempDir()
+	url, _, stop := serve(t, home, "--statement-memory", "1GiB")
+	defer stop()
+	env := []string{"TARN_URL=" + url, "TARN_TOKEN=" + run(t, nil, "--home", home, "token", "create", "admin")}
+	const rows = "SELECT id, id % 20 AS p, repeat(md5(string(id)), 160) AS s FROM range(300000)"
+	for _, definition := range []string{"AS " + rows, "AS " + rows + " ORDER BY s", "PARTITIONED BY (p) AS " + rows} {
+		run(t, env, "sql", "CREATE OR REPLACE TABLE t "+definition)
+		require.Equal(t, "n,ids\n300000,300000\n", run(t, nil, "--home", home, "sql", "--format", "csv",
+			"SELECT count(*) AS n, count(DISTINCT id) AS ids FROM t WHERE p = id % 20 AND s = repeat(md5(string(id)), 160)"), definition)
+	}
+}

@@ -66,6 +66,8 @@ type Statement struct {
 	db      duck.Instance
 	warmed  func() (duck.Instance, error)
 	frugal  bool
+	// hasTables is set once db may hold temporary tables.
+	hasTables bool
 	// pinned is the size of the cached files that the statement holds until it ends.
 	pinned int64
 

@@ -35,7 +35,7 @@ func (s *Statement) closeUnusedInstance() {
 func (s *Statement) closeInstance() {
 	if s.db != nil {
 		s.db.Close()
-		s.db, s.added = nil, duck.Inputs{}
+		s.db, s.added, s.hasTables = nil, duck.Inputs{}, false
 	}
 }
 
@@ -70,9 +70,6 @@ func (s *Statement) startInstance(ctx context.Context) error {
 	for _, dir := range append([]string{tempDir}, s.allowed...) {
 		limits.Dirs = append(limits.Dirs, dir+"/", escapeGlob(dir)+"/")
 	}
-	if s.frugal {
-		limits.Threads = 1
-	}
 	db, err := s.takeInstance()
 	if err != nil {
 		return err
@@ -82,6 +79,29 @@ func (s *Statement) startInstance(ctx context.Context) error {
 		return s.explain("", err)
 	}
 	s.db = db
+	if s.frugal {
+		return s.setFrugal(ctx)
+	}
+	return nil
+}
+
+// BecomeFrugal readies a statement that has run out of memory for another attempt. That fails
+// if its process was ended, and took temporary tables with it.
+func (s *Statement) BecomeFrugal(ctx context.Context) error {
+	s.frugal = true
+	if s.hasTables {
+		return s.setFrugal(ctx)
+	}
+	s.closeInstance()
+	return nil
+}
+
+func (s *Statement) setFrugal(ctx context.Context) error {
+	for setting, value := range duck.Frugal {
+		if err := s.run(ctx, fmt.Sprintf("SET %s = %d", setting, value)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

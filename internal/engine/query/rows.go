@@ -41,8 +41,13 @@ func (s *Statement) rows(ctx context.Context, query duck.Query) iter.Seq2[[]any,
 	}
 }
 
-// Exec runs a statement for its effect.
+// Exec runs a statement for its effect, such as a temporary table.
 func (s *Statement) Exec(ctx context.Context, sql string) error {
+	s.hasTables = true
+	return s.run(ctx, sql)
+}
+
+func (s *Statement) run(ctx context.Context, sql string) error {
 	for _, err := range s.rows(ctx, duck.Query{SQL: sql}) {
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -113,7 +114,13 @@ func (w *Writer) stage(ctx context.Context, rows string, hidden []string, stagin
 	l := w.layout
 	codec := cmp.Or(l.codec, "snappy")
 	write := func(sql, options string) ([]query.Written, error) {
-		return w.copy(ctx, sql, staging, "COMPRESSION "+codec+", "+l.options+", "+options)
+		options = "COMPRESSION " + codec + ", " + l.options + ", " + options
+		written, err := w.copy(ctx, sql, staging, options)
+		if !errors.Is(err, query.ErrOutOfMemory) || w.statement.BecomeFrugal(ctx) != nil {
+			return written, err
+		}
+		// A row group cannot be spilled, and DuckDB fills it by the number of its rows.
+		return w.copy(ctx, sql, staging, fmt.Sprintf("%s, ROW_GROUP_SIZE %d", options, vectorRows))
 	}
 	selectWith := func(keys []string) string {
 		return "SELECT " + strings.Join(slices.Concat(l.columns, hidden, keys), ", ") + " FROM (" + rows + ")"

@@ -3,7 +3,9 @@ package duck
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime/cgo"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -71,15 +73,15 @@ func openFileBudget() string {
 
 func (i *instance) Confine(ctx context.Context, limits Limits) error {
 	settings := fmt.Sprintf("SET temp_directory = %s; SET allowed_directories = [%s];",
-		ducksql.String(limits.SpillDir), strings.Join(slice.Map(limits.Dirs, ducksql.String), ", "))
+		ducksql.String(limits.SpillDir), quoted(limits.Dirs))
 	if limits.Memory > 0 {
 		settings += fmt.Sprintf("SET memory_limit = '%dB';", limits.Memory)
 	}
-	if limits.Threads > 0 {
-		settings += fmt.Sprintf("SET threads = %d;", limits.Threads)
-	}
+	settings += fmt.Sprintf("SET allowed_configs = [%s];", quoted(slices.Collect(maps.Keys(Frugal))))
 	return i.main.exec(ctx, settings+"SET enable_external_access = false; SET lock_configuration = true")
 }
+
+func quoted(texts []string) string { return strings.Join(slice.Map(texts, ducksql.String), ", ") }
 
 func (i *instance) Add(ctx context.Context, inputs Inputs) error {
 	sources, err := slice.TryMap(inputs.Sources, func(s Source) (*source, error) { return i.newSource(ctx, s) })

@@ -45,10 +45,13 @@ type Limits struct {
 	// Dirs hold the only files that it can open. It spills to SpillDir.
 	Dirs     []string
 	SpillDir string
-	// Memory, in bytes, and Threads are DuckDB's own choice if zero.
-	Memory  int64
-	Threads int
+	// Memory, in bytes, is DuckDB's own choice if zero.
+	Memory int64
 }
+
+// Frugal has the settings with which an instance needs the least memory. They are the only
+// ones that can be changed once it is confined.
+var Frugal = map[string]int{"threads": 1, "partitioned_write_flush_threshold": 8 * PartRows}
 
 // Query is a statement whose result has exactly the types of Columns, as Select sees to.
 type Query struct {
