@@ -126,7 +126,9 @@ func TestAReaderMayStopEarly(t *testing.T) {
 }
 
 func TestARowOverTheLimitIsRefused(t *testing.T) {
-	db := open(t, newPool(t))
+	pool := newPool(t)
+	pool.memoryCap *= 8 // The race detector takes several times the row's size.
+	db := open(t, pool)
 	defer db.Close()
 	text := types.StructOf(types.Field{Type: types.Of(types.String)})
 	var failure error
