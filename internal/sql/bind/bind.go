@@ -165,7 +165,8 @@ func (b *Binder) Finish(sql string) (string, error) {
 			if seen[s] {
 				repeated += len(s.sql)
 			}
-			if seen[s] = true; repeated > maxWritten {
+			seen[s] = true
+			if repeated > maxWritten {
 				failTooComplex(syntax.Pos{})
 			}
 			if s.sql == "" && s.limit > 0 {

@@ -139,7 +139,8 @@ func TestCallsThatRepeatAnOperandCannotBeNestedWithoutLimit(t *testing.T) {
 		return "SELECT " + strings.Repeat(before, depth) + "bigint(id)" + strings.Repeat(after, depth) + " FROM emp WHERE id = 2"
 	}
 	require.Equal(t, "2", h.rows(nested(6, "nullif(", ", 1)")))
-	for _, sql := range []string{nested(30, "nullif(", ", 1)"), nested(30, "nullifzero(", ")"), nested(30, "bigint(", " BETWEEN 0 AND 2)")} {
+	wideIn := "SELECT struct('" + strings.Repeat("x", 1<<20) + "') IN (" + list(100_000, "struct('%d')") + ")"
+	for _, sql := range []string{wideIn, nested(30, "nullif(", ", 1)"), nested(30, "nullifzero(", ")"), nested(30, "bigint(", " BETWEEN 0 AND 2)")} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		_, err := h.compile(sql)

@@ -166,7 +166,11 @@ func (s *scope) compute(node syntax.Expr) Expr {
 		if n.Query != nil {
 			return s.inQuery(n)
 		}
-		return inList(s.bind(n.X), s.bindAll(n.List))
+		x := s.bind(n.X)
+		if x.Type.Kind == types.Struct {
+			s.spend(n.Pos, len(n.List)*len(x.SQL)>>4) // It is compared with each item in turn.
+		}
+		return inList(x, s.bindAll(n.List))
 	case *syntax.Case:
 		return s.caseOf(n)
 	case *syntax.Cast:
