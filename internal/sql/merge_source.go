@@ -35,7 +35,7 @@ func (m *merger) loadSource(ctx context.Context) (rows int64, ranges []table.Pre
 	}
 	sql, err := m.binder.Finish(m.source.SQL)
 	if err == nil {
-		err = m.work.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s AS SELECT %s FROM (%s)", mergeSource, strings.Join(columns, ", "), sql))
+		err = m.work.CreateTable(ctx, mergeSource, fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(columns, ", "), sql))
 	}
 	if err != nil {
 		return 0, nil, err

@@ -26,7 +26,7 @@ func TestADatabaseStartedEarlyIsNewAndConfined(t *testing.T) {
 		require.NoError(t, s.Exec(ctx, "CREATE TABLE own (n INTEGER)"))
 		require.Error(t, s.Exec(ctx, "FROM read_text("+ducksql.String(outside)+")"))
 		require.Error(t, s.Exec(ctx, "SET enable_external_access = true"))
-		require.Equal(t, s.dir+"/spill", setting(t, s, "temp_directory"))
+		require.Equal(t, s.dir+"/spill-1", setting(t, s, "temp_directory"))
 		s.Close()
 	}
 

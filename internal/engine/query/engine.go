@@ -66,8 +66,10 @@ type Statement struct {
 	db      duck.Instance
 	warmed  func() (duck.Instance, error)
 	frugal  bool
-	// hasTables is set once db may hold temporary tables.
+	// hasTables is set once db holds temporary tables.
 	hasTables bool
+	// instances counts those that have been started.
+	instances int
 	// pinned is the size of the cached files that the statement holds until it ends.
 	pinned int64
 
@@ -77,9 +79,11 @@ type Statement struct {
 	fetched     map[string]download // by the paths of their links
 	inputs      duck.Inputs
 
-	// adding is held while db is given inputs. Added are those that it has.
-	adding sync.Mutex
-	added  duck.Inputs
+	// adding is held while db is given inputs. Added are those that it has, unless there is
+	// an addFailure: as inputs go by their numbers, it is then of no more use.
+	adding     sync.Mutex
+	added      duck.Inputs
+	addFailure error
 }
 
 // Statement starts a statement, which must be closed.

@@ -37,7 +37,10 @@ func localFailure(err error) error {
 
 // explain turns an instance's failure, if any, into an error for the user, who knows
 // neither the generated SQL nor the paths in the cache.
-func (s *Statement) explain(sql string, failure error) (err error) {
+func (s *Statement) explain(ctx context.Context, sql string, failure error) (err error) {
+	if failure != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.hidesValues {
@@ -67,7 +70,7 @@ func (s *Statement) explain(sql string, failure error) (err error) {
 	}
 	err = classify(kind, strings.TrimRight(text, "!.: "))
 	if errors.Is(err, fault.ErrInternal) {
-		slog.Debug("query failed", "sql", sql, "error", raw)
+		slog.DebugContext(ctx, "query failed", "sql", sql, "error", raw)
 	}
 	if errors.Is(err, ErrReadFile) {
 		// The cache must not go on serving a damaged object once that has been restored.

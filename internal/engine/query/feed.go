@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/engine/query/duck"
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
@@ -42,9 +43,12 @@ func (s *Statement) Stream(ctx context.Context, feed Feed) string {
 	return s.addSource(ctx, source)
 }
 
+// partBytes ends a part of wide rows early, as many parts wait in memory at once.
+const partBytes = 4 << 20
+
 // pack emits rows in parts.
 func pack(rows iter.Seq2[[]any, error], columns int, emit func(duck.Part) error) error {
-	part := duck.Part{Values: make([][]any, columns)}
+	part, bytes := duck.Part{Values: make([][]any, columns)}, 0
 	for row, err := range rows {
 		if err != nil {
 			return err
@@ -52,15 +56,36 @@ func pack(rows iter.Seq2[[]any, error], columns int, emit func(duck.Part) error)
 		for i, value := range row {
 			part.Values[i] = append(part.Values[i][:part.Rows], value)
 		}
-		if part.Rows++; part.Rows == duck.PartRows {
+		part.Rows++
+		bytes += textBytes(row)
+		if part.Rows == duck.PartRows || bytes >= partBytes {
 			if err := emit(part); err != nil {
 				return err
 			}
-			part.Rows = 0
+			part.Rows, bytes = 0, 0
 		}
 	}
 	if part.Rows == 0 {
 		return nil
 	}
 	return emit(part)
+}
+
+// textBytes returns the length of all the strings and binaries in some values.
+func textBytes(values []any) (total int) {
+	for _, value := range values {
+		switch v := value.(type) {
+		case string:
+			total += len(v)
+		case []byte:
+			total += len(v)
+		case []any:
+			total += textBytes(v)
+		case []result.Entry:
+			for _, entry := range v {
+				total += textBytes([]any{entry.Key, entry.Value})
+			}
+		}
+	}
+	return total
 }

@@ -35,7 +35,16 @@ func (s *Statement) closeUnusedInstance() {
 func (s *Statement) closeInstance() {
 	if s.db != nil {
 		s.db.Close()
-		s.db, s.added, s.hasTables = nil, duck.Inputs{}, false
+		s.db, s.hasTables = nil, false
+		s.added, s.addFailure = duck.Inputs{}, nil
+	}
+}
+
+// forgetLostInstance lets the next query start afresh if nothing was lost with a process. It
+// waits for the statement's sources, so they must not call it.
+func (s *Statement) forgetLostInstance() {
+	if s.db != nil && s.db.IsLost() && !s.hasTables {
+		s.closeInstance()
 	}
 }
 
@@ -52,12 +61,11 @@ func (s *Statement) instance(ctx context.Context) (duck.Instance, error) {
 	all := s.inputs
 	s.mu.RUnlock()
 	lacking := duck.Inputs{Vectors: all.Vectors[len(s.added.Vectors):], Sources: all.Sources[len(s.added.Sources):]}
-	if len(lacking.Vectors)+len(lacking.Sources) == 0 {
-		return s.db, nil
+	if s.addFailure == nil && len(lacking.Vectors)+len(lacking.Sources) > 0 {
+		s.added = all
+		s.addFailure = s.db.Add(context.WithoutCancel(ctx), lacking)
 	}
-	s.added = all
-	// Inputs go by their numbers, so it must be known whether these arrived.
-	return s.db, s.explain("", s.db.Add(context.WithoutCancel(ctx), lacking))
+	return s.db, s.explain(ctx, "", s.addFailure)
 }
 
 // startInstance confines an instance to the statement's files, before any query can reach it.
@@ -66,7 +74,9 @@ func (s *Statement) startInstance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	limits := duck.Limits{SpillDir: tempDir + "/spill", Memory: s.engine.memory}
+	// An earlier instance may still be removing what it spilled.
+	s.instances++
+	limits := duck.Limits{SpillDir: fmt.Sprint(tempDir, "/spill-", s.instances), Memory: s.engine.memory}
 	for _, dir := range append([]string{tempDir}, s.allowed...) {
 		limits.Dirs = append(limits.Dirs, dir+"/", escapeGlob(dir)+"/")
 	}
@@ -76,11 +86,11 @@ func (s *Statement) startInstance(ctx context.Context) error {
 	}
 	if err := db.Confine(ctx, limits); err != nil {
 		db.Close()
-		return s.explain("", err)
+		return s.explain(ctx, "", err)
 	}
 	s.db = db
 	if s.frugal {
-		return s.setFrugal(ctx)
+		return s.BecomeFrugal(ctx)
 	}
 	return nil
 }
@@ -89,16 +99,8 @@ func (s *Statement) startInstance(ctx context.Context) error {
 // if its process was ended, and took temporary tables with it.
 func (s *Statement) BecomeFrugal(ctx context.Context) error {
 	s.frugal = true
-	if s.hasTables {
-		return s.setFrugal(ctx)
-	}
-	s.closeInstance()
-	return nil
-}
-
-func (s *Statement) setFrugal(ctx context.Context) error {
 	for setting, value := range duck.Frugal {
-		if err := s.run(ctx, fmt.Sprintf("SET %s = %d", setting, value)); err != nil {
+		if err := s.Exec(ctx, fmt.Sprintf("SET %s = %d", setting, value)); err != nil {
 			return err
 		}
 	}

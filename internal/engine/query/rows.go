@@ -25,6 +25,9 @@ func (s *Statement) queryAside(ctx context.Context, sql string, columns types.Ty
 
 func (s *Statement) rows(ctx context.Context, query duck.Query) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
+		if !query.Aside {
+			s.forgetLostInstance()
+		}
 		db, err := s.instance(ctx)
 		if err != nil {
 			yield(nil, err)
@@ -32,7 +35,7 @@ func (s *Statement) rows(ctx context.Context, query duck.Query) iter.Seq2[[]any,
 		}
 		for row, err := range db.Rows(ctx, query) {
 			if err != nil {
-				err = s.explain(query.SQL, err)
+				err = s.explain(ctx, query.SQL, err)
 			}
 			if !yield(row, err) {
 				return
@@ -41,13 +44,15 @@ func (s *Statement) rows(ctx context.Context, query duck.Query) iter.Seq2[[]any,
 	}
 }
 
-// Exec runs a statement for its effect, such as a temporary table.
-func (s *Statement) Exec(ctx context.Context, sql string) error {
-	s.hasTables = true
-	return s.run(ctx, sql)
+// CreateTable keeps the rows of a SELECT in a temporary table, in place of any of that name.
+func (s *Statement) CreateTable(ctx context.Context, name, sql string) error {
+	err := s.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+name+" AS "+sql)
+	s.hasTables = s.hasTables || err == nil
+	return err
 }
 
-func (s *Statement) run(ctx context.Context, sql string) error {
+// Exec runs a statement, and discards its rows.
+func (s *Statement) Exec(ctx context.Context, sql string) error {
 	for _, err := range s.rows(ctx, duck.Query{SQL: sql}) {
 		if err != nil {
 			return err
@@ -64,7 +69,7 @@ func (s *Statement) Positions(ctx context.Context, sql string) (map[int]*roaring
 		return nil, err
 	}
 	found, err := db.Positions(ctx, "SELECT "+FileColumn+"::BIGINT, "+PositionColumn+"::BIGINT FROM ("+sql+")")
-	return found, s.explain(sql, err)
+	return found, s.explain(ctx, sql, err)
 }
 
 // shape returns the columns of a SELECT as DuckDB sees them.
@@ -74,5 +79,5 @@ func (s *Statement) shape(ctx context.Context, sql string) (types.Type, error) {
 		return types.Type{}, err
 	}
 	columns, err := db.Shape(ctx, sql)
-	return columns, s.explain(sql, err)
+	return columns, s.explain(ctx, sql, err)
 }

@@ -91,7 +91,7 @@ func (w *Writer) apply(ctx context.Context, files []delta.ScanFile, change Chang
 	if err != nil {
 		return err
 	}
-	if err := w.statement.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE TEMP TABLE %s AS WITH %s AS NOT MATERIALIZED (%s) FROM (%s)", changes, Target, target, change.Query)); err != nil {
+	if err := w.statement.CreateTable(ctx, changes, fmt.Sprintf("WITH %s AS NOT MATERIALIZED (%s) FROM (%s)", Target, target, change.Query)); err != nil {
 		return err
 	}
 	counts, err := w.countChanges(ctx)

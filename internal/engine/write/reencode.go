@@ -44,7 +44,7 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 		groupRows = min(groupRows, frugalGroupRows)
 		if len(m.Keys) > 0 {
 			// A sort takes nearly all the memory, and leaves no room to read large pages.
-			if err := w.statement.Exec(ctx, "CREATE OR REPLACE TEMP TABLE unsorted AS "+rows); err != nil {
+			if err := w.statement.CreateTable(ctx, "unsorted", rows); err != nil {
 				return nil, err
 			}
 			rows = "FROM unsorted"

@@ -92,6 +92,8 @@ func (i *instance) Add(ctx context.Context, inputs Inputs) error {
 	return err
 }
 
+func (*instance) IsLost() bool { return false }
+
 func (i *instance) Close() {
 	i.main.close()
 	duckdb.Close(&i.db)

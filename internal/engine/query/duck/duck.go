@@ -36,6 +36,8 @@ type Instance interface {
 	Positions(ctx context.Context, sql string) (map[int]*roaring64.Bitmap, error)
 	// Shape returns the columns of a SELECT. A primitive other than a variant has no kind.
 	Shape(ctx context.Context, sql string) (types.Type, error)
+	// IsLost reports whether its process has died. All its calls then fail.
+	IsLost() bool
 	// Close returns once no source is at work for the instance.
 	Close()
 }

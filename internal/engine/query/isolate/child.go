@@ -53,8 +53,9 @@ func RunIfChild() {
 // child runs the instances of one statement after another.
 type child struct {
 	session *yamux.Session
-	// The server resets db only between its other calls, and adds sources one call at a time.
-	db      atomic.Pointer[duck.Instance]
+	// db is nil during a reset.
+	db atomic.Pointer[duck.Instance]
+	// sources is how many db has. The server adds them one call at a time.
 	sources atomic.Int64
 }
 
@@ -62,21 +63,32 @@ func (c *child) handle(ctx context.Context, r request, send func(reply) error) e
 	if r.Operation == reset {
 		return c.reset()
 	}
-	db := *c.db.Load()
+	current := c.db.Load()
+	if current == nil {
+		return errUnwanted // A source of the closing instance has not stopped yet.
+	}
+	db := *current
 	switch r.Operation {
 	case confine:
 		return db.Confine(ctx, r.Limits)
 	case add:
 		for i, source := range r.Inputs.Sources {
-			r.Inputs.Sources[i].Produce = c.producer(int(c.sources.Add(1)-1), len(source.Columns))
+			number := int(c.sources.Add(1) - 1)
+			r.Inputs.Sources[i].Produce = c.producer(number, len(source.Columns))
 		}
 		return db.Add(ctx, r.Inputs)
 	case positions:
 		found, err := db.Positions(ctx, r.Query.SQL)
-		return cmp.Or(err, send(reply{Positions: found}))
+		if err != nil {
+			return err
+		}
+		return send(reply{Positions: found})
 	case shape:
 		columns, err := db.Shape(ctx, r.Query.SQL)
-		return cmp.Or(err, send(reply{Shape: columns}))
+		if err != nil {
+			return err
+		}
+		return send(reply{Shape: columns})
 	default:
 		return sendRows(db.Rows(ctx, r.Query), send)
 	}

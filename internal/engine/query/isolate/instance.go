@@ -43,7 +43,8 @@ func (i *instance) Rows(ctx context.Context, query duck.Query) iter.Seq2[[]any, 
 		err := i.process.call(ctx, request{Operation: rows, Query: query}, func(r reply) error {
 			values := decoder{rest: r.Values}
 			for range r.Rows {
-				if values.fill(row); values.err != nil {
+				values.fill(row)
+				if values.err != nil {
 					return values.err
 				}
 				if !yield(row, nil) {
@@ -96,6 +97,8 @@ func (i *instance) producePass(ctx context.Context, number int, send func(reply)
 		return send(encoded)
 	})
 }
+
+func (i *instance) IsLost() bool { return i.process.alive.Err() != nil }
 
 func (i *instance) Close() {
 	i.stopWatching()

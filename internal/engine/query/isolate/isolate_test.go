@@ -174,10 +174,10 @@ func TestAChildOutlivesTheSignalsForItsServerButNotItsPipe(t *testing.T) {
 
 func TestASpareThatHasDiedIsReplaced(t *testing.T) {
 	pool := newPool(t)
-	spare, err := pool.spare[0]()
+	idle, err := pool.spares[0].await()
 	require.NoError(t, err)
-	require.NoError(t, syscall.Kill(spare.pid, syscall.SIGKILL))
-	<-spare.exited
+	require.NoError(t, syscall.Kill(idle.pid, syscall.SIGKILL))
+	<-idle.exited
 	requireStillServes(t, pool)
 }
 

@@ -25,17 +25,17 @@ type Pool struct {
 	memoryCap int64
 
 	mu     sync.Mutex
-	spare  []coming
+	spares []spare
 	closed bool
 }
 
-// coming waits for a process that is being made ready.
-type coming func() (*process, error)
+// spare is a process that is ready, or soon will be.
+type spare struct{ await func() (*process, error) }
 
-func inBackground(prepare coming) coming {
+func inBackground(prepare func() (*process, error)) spare {
 	once := sync.OnceValues(prepare)
 	go once() //nolint:errcheck // Whoever takes it gets the same results.
-	return once
+	return spare{await: once}
 }
 
 // MemoryCap returns the memory at which a child is killed, given what its statement may hold
@@ -44,7 +44,7 @@ func MemoryCap(statementMemory int64) int64 { return statementMemory*3/2 + baseM
 
 // NewPool starts a pool, which must be closed. The program must call RunIfChild.
 func NewPool(statementMemory int64) *Pool {
-	return &Pool{memoryCap: MemoryCap(statementMemory), spare: []coming{inBackground(startReady)}}
+	return &Pool{memoryCap: MemoryCap(statementMemory), spares: []spare{inBackground(startReady)}}
 }
 
 func startReady() (*process, error) {
@@ -60,7 +60,7 @@ func startReady() (*process, error) {
 
 // Open is duck.Open for an instance that has a process to itself.
 func (pool *Pool) Open() (duck.Instance, error) {
-	p, err := pool.take()()
+	p, err := pool.take().await()
 	if err != nil || p.alive.Err() != nil {
 		p, err = startReady() // The spare failed or was killed, perhaps long ago.
 	}
@@ -75,15 +75,16 @@ func (pool *Pool) Open() (duck.Instance, error) {
 }
 
 // take returns the oldest spare, and sees that there is another.
-func (pool *Pool) take() coming {
+func (pool *Pool) take() spare {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	if pool.closed {
-		return startReady
+		return spare{await: startReady}
 	}
-	oldest := pool.spare[0]
-	if pool.spare = pool.spare[1:]; len(pool.spare) == 0 {
-		pool.spare = append(pool.spare, inBackground(startReady))
+	oldest := pool.spares[0]
+	pool.spares = pool.spares[1:]
+	if len(pool.spares) == 0 {
+		pool.spares = append(pool.spares, inBackground(startReady))
 	}
 	return oldest
 }
@@ -92,11 +93,11 @@ func (pool *Pool) take() coming {
 func (pool *Pool) giveBack(p *process) {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	if pool.closed || len(pool.spare) > max(4, runtime.GOMAXPROCS(0)) {
+	if pool.closed || len(pool.spares) > max(4, runtime.GOMAXPROCS(0)) {
 		p.kill(errRetired)
 		return
 	}
-	pool.spare = append(pool.spare, inBackground(func() (*process, error) {
+	pool.spares = append(pool.spares, inBackground(func() (*process, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), resetPatience)
 		defer cancel()
 		if p.call(ctx, request{Operation: reset}, nil) == nil && p.memory() <= maxIdleMemory {
@@ -110,11 +111,11 @@ func (pool *Pool) giveBack(p *process) {
 // Close ends the spare processes. Each of the others ends with its statement.
 func (pool *Pool) Close() {
 	pool.mu.Lock()
-	spare := pool.spare
-	pool.spare, pool.closed = nil, true
+	spares := pool.spares
+	pool.spares, pool.closed = nil, true
 	pool.mu.Unlock()
-	for _, next := range spare {
-		if p, err := next(); err == nil {
+	for _, next := range spares {
+		if p, err := next.await(); err == nil {
 			_ = p.stop(errRetired)
 		}
 	}

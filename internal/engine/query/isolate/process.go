@@ -74,14 +74,16 @@ func start() (*process, error) {
 		p.kill(crash())
 		_ = p.session.Close() // It only closes the pipe again.
 		if errors.Is(context.Cause(p.alive), ErrCrashed) {
-			slog.Error("a query engine crashed", "status", status, "output", string(*lastWords))
+			slog.Error("a query engine crashed", "status", status)
+			// Native code may quote a value as it dies.
+			slog.Debug("the query engine's last output", "output", string(*lastWords))
 		}
 	}()
 	return p, nil
 }
 
 func crash() error {
-	return ErrCrashed.New("the query engine crashed, which ended only this statement; look for values that are nested very deeply, and otherwise report it with the server's log")
+	return ErrCrashed.New("the query engine crashed, which ended only this statement; look for values that are nested very deeply, and otherwise report it with the server's log at --log-level debug")
 }
 
 // stop ends the process for a reason, unless it has ended for another, and returns why it did.

@@ -48,13 +48,17 @@ type reply struct {
 	// Values holds so many Rows: of a query row by row, and of a source column by column.
 	Rows   int
 	Values []byte
-	// SQL is a part of a source. The caller says when it has read that.
+	// SQL is a part of a source.
 	SQL       string
 	Positions map[int]*roaring64.Bitmap
 	Shape     types.Type
 	// End is set in the last reply, which has nothing else.
 	End *ending
 }
+
+// needsReceipt reports whether the caller must say when it has read the reply's rows. Their
+// files are removed after that.
+func (r reply) needsReceipt() bool { return r.SQL != "" }
 
 // ending is how a call ended. A message without a class is DuckDB's.
 type ending struct {
@@ -146,7 +150,7 @@ func call(ctx context.Context, session *yamux.Session, r request, take func(repl
 		// If either of these fails, so does the next Decode.
 		if failure = take(answer); failure != nil {
 			_ = s.Close()
-		} else if answer.SQL != "" {
+		} else if answer.needsReceipt() {
 			_ = s.send(true)
 		}
 	}
@@ -189,7 +193,7 @@ func answer(s stream, handle handler) {
 		if s.send(answer) != nil {
 			return errBroken
 		}
-		if answer.SQL != "" {
+		if answer.needsReceipt() {
 			<-partRead
 		}
 		return context.Cause(ctx)
