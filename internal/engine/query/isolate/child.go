@@ -21,11 +21,11 @@ const childArgument = "--be-query-engine"
 const (
 	// replyBytes is how many bytes of rows gather before they are sent.
 	replyBytes = 64 << 10
-	// MaxRowBytes bounds what one row of a result costs the server.
-	MaxRowBytes = 64 << 20
+	// maxRowBytes bounds what one row of a result costs the server.
+	maxRowBytes = 64 << 20
 )
 
-// ErrRowTooLarge reports a row of a result that is over MaxRowBytes.
+// ErrRowTooLarge reports a row of a result that is over maxRowBytes.
 var ErrRowTooLarge = fault.Class{Name: "RESULT_ROW_TOO_LARGE", State: "54000"}
 
 // RunIfChild never returns in a process that a Pool has started. A program that has a pool
@@ -113,8 +113,8 @@ func sendRows(rows iter.Seq2[[]any, error], send func(reply) error) error {
 		next.Rows++
 		before := len(next.Values)
 		next.Values = appendValues(next.Values, row)
-		if len(next.Values)-before > MaxRowBytes {
-			return ErrRowTooLarge.New("a row of the result is over the server's limit of %d MiB; select less of it, or write it to a table", MaxRowBytes>>20)
+		if len(next.Values)-before > maxRowBytes {
+			return ErrRowTooLarge.New("a row of the result is over the server's limit of %d MiB; select less of it, or write it to a table", maxRowBytes>>20)
 		}
 		// A row without columns counts as a byte.
 		if len(next.Values)+next.Rows >= replyBytes {

@@ -132,7 +132,7 @@ func TestARowOverTheLimitIsRefused(t *testing.T) {
 	defer db.Close()
 	text := types.StructOf(types.Field{Type: types.Of(types.String)})
 	var failure error
-	for _, failure = range db.Rows(t.Context(), duck.Select(fmt.Sprintf("SELECT repeat('a', %d)", MaxRowBytes), text)) {
+	for _, failure = range db.Rows(t.Context(), duck.Select(fmt.Sprintf("SELECT repeat('a', %d)", maxRowBytes), text)) {
 		break
 	}
 	require.ErrorIs(t, failure, ErrRowTooLarge)

@@ -22,6 +22,7 @@ const (
 
 // Pool keeps child processes ready, each with an unused instance. It is safe for concurrent use.
 type Pool struct {
+	// memoryCap is the memory at which a child is killed.
 	memoryCap int64
 
 	mu     sync.Mutex
@@ -38,13 +39,11 @@ func inBackground(prepare func() (*process, error)) spare {
 	return spare{await: once}
 }
 
-// MemoryCap returns the memory at which a child is killed, given what its statement may hold
-// before it spills. The margin is for what DuckDB takes and does not count.
-func MemoryCap(statementMemory int64) int64 { return statementMemory*3/2 + baseMemory }
-
 // NewPool starts a pool, which must be closed. The program must call RunIfChild.
 func NewPool(statementMemory int64) *Pool {
-	return &Pool{memoryCap: MemoryCap(statementMemory), spares: []spare{inBackground(startReady)}}
+	// The margin is for what DuckDB takes and does not count.
+	memoryCap := statementMemory*3/2 + baseMemory
+	return &Pool{memoryCap: memoryCap, spares: []spare{inBackground(startReady)}}
 }
 
 func startReady() (*process, error) {

@@ -69,7 +69,7 @@ type ending struct {
 
 func endingOf(err error) *ending {
 	if err == nil {
-		return &ending{Message: "done"} // gob leaves out a zero value.
+		return &ending{}
 	}
 	if raw, ok := errors.AsType[duck.Error](err); ok {
 		return &ending{Failed: true, Message: string(raw)}
