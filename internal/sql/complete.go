@@ -11,6 +11,7 @@ import (
 	"tarn/internal/core/access"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/slice"
+	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
 
@@ -79,7 +80,7 @@ func (s *Session) columnNames(ctx context.Context, statement string, qualifiers 
 	x := &execution{Session: s, caller: s.principal}
 	for _, match := range regexp.MustCompile(`(?i)\b(?:FROM|JOIN|INTO|UPDATE|TABLE)\s+([\pL\d_.]+)`).FindAllStringSubmatch(statement, -1) {
 		table, _ := x.inspect(ctx, syntax.Name{Parts: strings.Split(match[1], ".")})
-		names = append(names, fieldNames(table.columns)...)
+		names = append(names, types.Names(table.columns)...)
 	}
 	return names
 }

@@ -35,8 +35,8 @@ func (x *execution) createFunction(ctx context.Context, s *syntax.CreateFunction
 	if len(s.Name.Parts) == 1 && bind.IsBuiltin(strings.ToLower(name.Table)) {
 		return metastore.ErrFunctionExists.New("%s is a built-in function, which every call without a schema would mean; choose another name", s.Name)
 	}
-	if hasDuplicates(fieldNames(s.Parameters)) {
-		return errDuplicateParameter.New("the parameters (%s) repeat a name; give each its own", quoteNames(fieldNames(s.Parameters)))
+	if hasDuplicates(types.Names(s.Parameters)) {
+		return errDuplicateParameter.New("the parameters (%s) repeat a name; give each its own", quoteNames(types.Names(s.Parameters)))
 	}
 	f := &bind.Function{
 		Name: slice.Map([]string{name.Catalog, name.Schema, name.Table}, strings.ToLower), Parameters: s.Parameters, Body: s.Body,

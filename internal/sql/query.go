@@ -65,7 +65,7 @@ func (x *execution) list(ctx context.Context, statement syntax.Statement) (*bind
 	return &bind.Relation{Schema: types.StructOf(result.Columns...), Scan: scan}, err
 }
 
-// selectFrom returns a DuckDB SELECT of some columns of a answer. The rows go through
+// selectFrom returns a DuckDB SELECT of some columns of an answer. The rows go through
 // a file, as DuckDB takes seconds and gigabytes to parse many of them as literals.
 func (x *execution) selectFrom(answer Result, columns []int) (string, error) {
 	if len(columns) == 0 {

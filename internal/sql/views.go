@@ -10,7 +10,6 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
-	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
@@ -93,19 +92,15 @@ func (x *execution) defineView(ctx context.Context, name metastore.TableName, s 
 		}
 		columns[i].Name, columns[i].Metadata = column.Field.Name, column.Field.Metadata
 	}
-	if hasDuplicates(fieldNames(columns)) {
-		return metastore.Table{}, evolve.ErrColumnExists.New("the view's columns (%s) repeat a name; give each its own", quoteNames(fieldNames(columns)))
+	if hasDuplicates(types.Names(columns)) {
+		return metastore.Table{}, evolve.ErrColumnExists.New("the view's columns (%s) repeat a name; give each its own", quoteNames(types.Names(columns)))
 	}
 	view := metastore.Table{Type: metastore.View, Definition: metastore.Definition{
 		Columns: columns, Properties: propertyMap(s.Properties),
-		Query: s.Text, QueryColumns: fieldNames(q.Fields), QueryCatalog: x.namespace.Catalog, QuerySchema: x.namespace.Schema,
+		Query: s.Text, QueryColumns: types.Names(q.Fields), QueryCatalog: x.namespace.Catalog, QuerySchema: x.namespace.Schema,
 	}}
 	view.Comment = s.Comment
 	return view, nil
-}
-
-func fieldNames(fields []types.Field) []string {
-	return slice.Map(fields, func(f types.Field) string { return f.Name })
 }
 
 // ViewReads returns the tables and views that a view's text names. It opens none of them.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -105,7 +104,7 @@ func (r *recorder) flush(ctx context.Context) error {
 
 // announce tells the output the columns of the next rows.
 func (r *recorder) announce(columns []types.Field) error {
-	names := slice.Map(columns, func(column types.Field) string { return column.Name })
+	names := types.Names(columns)
 	if err := r.output.Columns(columns, !slices.Equal(names, r.Columns)); err != nil {
 		return err
 	}

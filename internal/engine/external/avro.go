@@ -84,7 +84,7 @@ func avroType(node avro.SchemaNode) (t types.Type, err error) {
 			}
 			t.Fields = append(t.Fields, column(f.Name, inner))
 		}
-		if checkDistinct(names(t.Fields)) != nil {
+		if checkDistinct(types.Names(t.Fields)) != nil {
 			return t, errors.New("fields whose names differ only in letter case")
 		}
 		return t, nil

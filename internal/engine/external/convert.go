@@ -81,26 +81,26 @@ func (t *Table) firstCommit(ctx context.Context, c Conversion) (*delta.Transacti
 	if err != nil {
 		return nil, err
 	}
-	columns, err := t.convertedColumns(ctx, names(partitions))
+	columns, err := t.convertedColumns(ctx, types.Names(partitions))
 	if err != nil {
 		return nil, err
 	}
 	d := evolve.New(t.log.Empty(), append(columns, partitions...))
 	d.Comment = c.Comment
-	if err := errors.Join(d.PartitionBy(names(partitions)), d.SetProperties(t.Properties)); err != nil {
+	if err := errors.Join(d.PartitionBy(types.Names(partitions)), d.SetProperties(t.Properties)); err != nil {
 		return nil, err
 	}
 	snapshot, err := d.Snapshot()
 	switch {
 	case errors.Is(err, evolve.ErrColumnName):
-		return nil, ErrNotConvertible.New("the columns %s have a space or one of ,;{}()= in a name, which needs column mapping; %s", spell(names(columns)), copyInstead)
+		return nil, ErrNotConvertible.New("the columns %s have a space or one of ,;{}()= in a name, which needs column mapping; %s", spell(types.Names(columns)), copyInstead)
 	case err != nil:
 		return nil, err
 	case snapshot.Mapping() != table.NoMapping:
 		return nil, ErrNotConvertible.New("the table's properties ask for column mapping; unset %s, and set it again after converting", delta.ColumnMappingProperty)
 	}
 	tx, err := d.Transaction(ctx, "CONVERT", map[string]delta.Text{
-		"numFiles": delta.Number(len(t.files)), "partitionedBy": delta.JSONText(names(partitions)), "sourceFormat": "parquet", "collectStats": delta.Text(strconv.FormatBool(!c.NoStatistics)),
+		"numFiles": delta.Number(len(t.files)), "partitionedBy": delta.JSONText(types.Names(partitions)), "sourceFormat": "parquet", "collectStats": delta.Text(strconv.FormatBool(!c.NoStatistics)),
 	})
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (t *Table) convertedPartitions(given []types.Field) ([]types.Field, error) 
 		}
 		return defined, nil
 	}
-	if len(t.files) > 0 && !slices.EqualFunc(t.files[0].names, names(given), strings.EqualFold) {
+	if len(t.files) > 0 && !slices.EqualFunc(t.files[0].names, types.Names(given), strings.EqualFold) {
 		return nil, ErrPartitionedBy.New("%s is partitioned by %s; name exactly those columns in PARTITIONED BY, each with its type", t.log.Root(), spell(t.files[0].names))
 	}
 	return given, nil

@@ -148,7 +148,7 @@ func (c csvFormat) read(in *input, columns types.Type, wanted []bool, visit func
 // checkColumns refuses a file whose fields would land in the wrong columns, since
 // they are matched by position.
 func (c csvFormat) checkColumns(found []string, columns types.Type) error {
-	expected := names(columns.Fields)
+	expected := types.Names(columns.Fields)
 	switch {
 	case len(found) != len(expected):
 		return fmt.Errorf("the row has %d fields, and the table has the %d columns %s; correct the file, or check the columns and the option sep", len(found), len(expected), spell(expected))

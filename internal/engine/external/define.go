@@ -49,8 +49,8 @@ func (t *Table) Define(ctx context.Context) error {
 	if columns = slices.DeleteFunc(columns, isPartition); len(columns) == 0 {
 		return t.noColumns()
 	}
-	t.Columns, t.PartitionColumns = append(columns, partitions...), names(partitions)
-	if err := checkDistinct(names(t.Columns)); err != nil {
+	t.Columns, t.PartitionColumns = append(columns, partitions...), types.Names(partitions)
+	if err := checkDistinct(types.Names(t.Columns)); err != nil {
 		return evolve.ErrColumnExists.New("among the table's columns, %w", err)
 	}
 	if err := CheckColumns(t.format, t.Definition); err != nil {

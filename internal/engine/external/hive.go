@@ -20,7 +20,7 @@ const KeepBlankOption = "keepBlankRows"
 
 // CheckColumns refuses a definition whose columns a format cannot have.
 func CheckColumns(format metastore.Format, d metastore.Definition) error {
-	if len(d.Columns) <= len(d.PartitionColumns) || !slices.Equal(names(d.Columns[len(d.Columns)-len(d.PartitionColumns):]), d.PartitionColumns) {
+	if len(d.Columns) <= len(d.PartitionColumns) || !slices.Equal(types.Names(d.Columns[len(d.Columns)-len(d.PartitionColumns):]), d.PartitionColumns) {
 		return ErrNoSchema.New("the table's definition lacks columns; list them all there")
 	}
 	for _, f := range d.Columns {

@@ -133,7 +133,7 @@ func (f *file) checkPartition(columns []string) error {
 
 // place gives a file the values of the table's partition columns.
 func (f *file) place(columns []types.Field) error {
-	if err := f.checkPartition(names(columns)); err != nil {
+	if err := f.checkPartition(types.Names(columns)); err != nil {
 		return err
 	}
 	f.values = make([]any, len(columns))

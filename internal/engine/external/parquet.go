@@ -61,7 +61,7 @@ func (p *parquetFile) structOf(parent []string, fields []pqarrow.SchemaField) (t
 		}
 		t.Fields = append(t.Fields, column(f.Field.Name, inner))
 	}
-	return t, checkDistinct(names(t.Fields))
+	return t, checkDistinct(types.Names(t.Fields))
 }
 
 func (p *parquetFile) typeOf(path []string, f pqarrow.SchemaField) (types.Type, error) {

@@ -18,7 +18,6 @@ import (
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/parallel"
-	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -210,10 +209,6 @@ func eachFile(ctx context.Context, files []file, work func(ctx context.Context, 
 	return parallel.For(ctx, parallelFiles, len(files), func(ctx context.Context, i int) error {
 		return work(ctx, i, files[i])
 	})
-}
-
-func names(fields []types.Field) []string {
-	return slice.Map(fields, func(f types.Field) string { return f.Name })
 }
 
 func isAmong(names []string, name string) bool {

@@ -127,14 +127,14 @@ func checkStored(f file, table, stored types.Type) error {
 		}
 	}
 	if shared == 0 {
-		return foreignFile(f, table, names(stored.Fields))
+		return foreignFile(f, table, types.Names(stored.Fields))
 	}
 	return nil
 }
 
 // foreignFile is the error for a file that would give nothing but nulls.
 func foreignFile(f file, table types.Type, found []string) error {
-	return query.ErrReadFile.Sub("NO_HINT").New("%s has the columns %s, and none of the table's, %s; correct the table's columns, or move the file", f.Location, spell(found), spell(names(table.Fields)))
+	return query.ErrReadFile.Sub("NO_HINT").New("%s has the columns %s, and none of the table's, %s; correct the table's columns, or move the file", f.Location, spell(found), spell(types.Names(table.Fields)))
 }
 
 // checkDistinct refuses names that are the same but for their letter case.

@@ -1,6 +1,8 @@
 // Package result holds the values of which rows are made, and spells them as text, JSON and CSV.
 package result
 
+import "strings"
+
 // A value is nil, or by its type:
 //
 //	boolean              bool
@@ -22,3 +24,15 @@ type (
 	// Entry is one pair of a map.
 	Entry struct{ Key, Value any }
 )
+
+// NewDecimal returns a whole number of units of a scale, such as -5 hundredths, as a Decimal.
+func NewDecimal(unscaled string, scale int) Decimal {
+	digits := strings.TrimPrefix(unscaled, "-")
+	sign := unscaled[:len(unscaled)-len(digits)]
+	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
+	if scale == 0 {
+		return Decimal(sign + digits)
+	}
+	point := len(digits) - scale
+	return Decimal(sign + digits[:point] + "." + digits[point:])
+}

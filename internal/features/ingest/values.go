@@ -109,11 +109,7 @@ func decimal(text string, precision, scale int) (result.Decimal, bool) {
 	if zeros < 0 || len(digits)+zeros > precision {
 		return "", false
 	}
-	digits = strings.Repeat("0", max(scale+1-len(digits)-zeros, 0)) + digits + strings.Repeat("0", zeros)
-	if point := len(digits) - scale; scale > 0 {
-		return result.Decimal(sign + digits[:point] + "." + digits[point:]), true
-	}
-	return result.Decimal(sign + digits), true
+	return result.NewDecimal(sign+digits+strings.Repeat("0", zeros), scale), true
 }
 
 func moment(text string, t types.Type) (any, bool) {

@@ -76,6 +76,11 @@ func MapOf(key, value Type) Type {
 // StructOf returns a struct type.
 func StructOf(fields ...Field) Type { return Type{Kind: Struct, Fields: fields} }
 
+// Names returns the name of each field.
+func Names(fields []Field) []string {
+	return slice.Map(fields, func(f Field) string { return f.Name })
+}
+
 // Index returns the position of the named field in any letter case, or -1.
 func (t Type) Index(name string) int {
 	return slices.IndexFunc(t.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })

@@ -21,7 +21,7 @@ func (b *Binder) QueryInto(q *syntax.Query, targets []types.Field) (Query, error
 		r := e.query(q)
 		checkArity(q.Pos, len(r.columns), targets)
 		r = b.project(r, func(i int, x Expr) Expr { return assign(x, targets[i], false) })
-		return b.export(r.renamed(slice.Map(targets, func(f types.Field) string { return f.Name }), q.Pos))
+		return b.export(r.renamed(types.Names(targets), q.Pos))
 	})
 }
 

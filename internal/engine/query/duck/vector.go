@@ -84,7 +84,7 @@ func valueReader(vector duckdb.Vector, t types.Type) reader {
 	case types.Double:
 		return func(row int) any { return *at[float64](data, row) }
 	case types.Decimal:
-		return func(row int) any { return newDecimal(unscaled(data, row, t.Precision), t.Scale) }
+		return func(row int) any { return result.NewDecimal(unscaled(data, row, t.Precision), t.Scale) }
 	case types.Date:
 		return func(row int) any { return time.Unix(int64(*at[int32](data, row))*secondsPerDay, 0).UTC() }
 	case types.Timestamp, types.TimestampNTZ:
@@ -160,17 +160,6 @@ func unscaled(data unsafe.Pointer, row, precision int) string {
 	}
 	wide := big.NewInt(high)
 	return wide.Add(wide.Lsh(wide, 64), new(big.Int).SetUint64(uint64(low))).String()
-}
-
-func newDecimal(unscaled string, scale int) result.Decimal {
-	if scale == 0 {
-		return result.Decimal(unscaled)
-	}
-	digits := strings.TrimPrefix(unscaled, "-")
-	sign := unscaled[:len(unscaled)-len(digits)]
-	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
-	point := len(digits) - scale
-	return result.Decimal(sign + digits[:point] + "." + digits[point:])
 }
 
 func newVariant(json string) any {
