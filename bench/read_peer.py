@@ -1,23 +1,17 @@
-"""Make the tables of the read benchmarks with deltalake, and time reads of them.
-
-A read prints its rows, and the wall and CPU seconds that it took inside this process.
-"""
+"""Make the tables of the read benchmarks with deltalake, and time reads of them."""
 
 import json
 import sys
-import time
 import uuid
-from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import scans
 from deltalake import DeltaTable, write_deltalake
+from reading import HEAD, Reads, Rows, measure, rows_of
 from tables import append_files, select
 
-Rows = list[list[object]]
-Reads = dict[str, Callable[..., Rows]]
 COMMITS = 600
 REGIONS = pa.array(f"region-{i:02}" for i in range(20))
 
@@ -43,6 +37,20 @@ def make_sales(location: str, rows: int, *partition_by: str) -> None:
     for first in range(0, rows, step):
         batch = sales(first, min(step, rows - first))
         write_deltalake(location, batch, mode="append", partition_by=[*partition_by])
+
+
+def make_wide(location: str, rows: int) -> None:
+    """Sales with 38 more columns: large integers, doubles and short texts."""
+    step = 1_000_000
+    for first in range(0, rows, step):
+        batch = sales(first, min(step, rows - first))
+        for i in range(38):
+            seed = first + 3 + i
+            large = below(10**9, len(batch), seed)
+            text = below(10_000, len(batch), seed).cast(pa.string())
+            kinds = [large, large, pc.random(len(batch), initializer=seed), text]
+            batch = batch.append_column(f"c{i}", kinds[i % len(kinds)])
+        write_deltalake(location, batch, mode="append")
 
 
 def make_files(location: str, files: int) -> None:
@@ -72,10 +80,6 @@ def make_log(location: str, files: int, checkpoint: int, *partition_by: str) -> 
             DeltaTable(location).create_checkpoint()
 
 
-def rows_of(table: pa.Table) -> Rows:
-    return [[*row.values()] for row in table.to_pylist()]
-
-
 def datafusion_reads() -> Reads:
     """deltalake with its own engine."""
 
@@ -90,6 +94,7 @@ def datafusion_reads() -> Reads:
             at, f"SELECT {key}, sum(amount) FROM t GROUP BY {key}"
         ),
         "lookup": lambda at, key: query(at, f"SELECT * FROM t WHERE id = {key}"),
+        "head": lambda at: query(at, f"SELECT * FROM t LIMIT {HEAD}"),
     }
 
 
@@ -129,14 +134,11 @@ def polars_reads() -> Reads:
     def look_up(at: str, key: str) -> Rows:
         return collect(pl.scan_delta(at).filter(pl.col("id") == int(key)))
 
-    return {"sum": sum_by, "lookup": look_up}
-
-
-def measure(read: Callable[..., Rows], *args: str) -> None:
-    wall, cpu = time.perf_counter(), time.process_time()
-    rows = read(*args)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    json.dump({"rows": rows, "wall": wall, "cpu": cpu}, sys.stdout)
+    return {
+        "sum": sum_by,
+        "lookup": look_up,
+        "head": lambda at: collect(pl.scan_delta(at).head(HEAD)),
+    }
 
 
 ENGINES = {
@@ -148,6 +150,8 @@ ENGINES = {
 match sys.argv[1:]:
     case ["sales", location, rows, *columns]:
         make_sales(location, int(rows), *columns)
+    case ["wide", location, rows]:
+        make_wide(location, int(rows))
     case ["files", location, files]:
         make_files(location, int(files))
     case ["log", location, files, checkpoint, *columns]:

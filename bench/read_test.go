@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/slice"
 	"tarn/interop/peers"
 )
 
@@ -106,16 +107,17 @@ func (s servedTable) readers(c readCase) (cli, api reader) {
 
 // pythonReader has one of the engines of read_peer.py do the read.
 func (c readCase) pythonReader(engine string, env []string, location string) reader {
-	return pythonReader(env, slices.Concat([]string{engine, c.peer[0], location}, c.peer[1:])...)
+	return pythonReader(engine, peers.Clients, env, slices.Concat([]string{"read_peer.py", engine, c.peer[0], location}, c.peer[1:])...)
 }
 
 // pythonReaders returns each engine that has a way to do the read.
 func (c readCase) pythonReaders(env []string, location string) []reader {
 	readers := []reader{c.pythonReader("deltalake", env, location)}
-	if c.peer[0] != "history" {
+	// pyarrow goes on reading after its first rows, and then aborts the process.
+	if c.peer[0] != "history" && c.peer[0] != "head" {
 		readers = append(readers, c.pythonReader("deltalake+pyarrow", env, location))
 	}
-	if c.bare != "" {
+	if c.bare != "" || c.peer[0] == "head" {
 		readers = append(readers, c.pythonReader("polars", env, location))
 	}
 	return readers
@@ -138,23 +140,61 @@ func readOnDisk(t *testing.T, dir string, cases []readCase) {
 	}
 }
 
-// readOnMinIO leaves out DuckDB, which has no S3 client here.
+// upload copies a directory to a store, and returns its location there.
+func upload(t *testing.T, store peers.Store, dir, name string) string {
+	location := store.Root + "/" + name
+	peers.Output(t, peers.Command(t, store.Env, peers.Copiers.Bin(t, "s5cmd"), "--log", "error", "--endpoint-url", store.Endpoint, "cp", dir+"/", location+"/"))
+	return location
+}
+
+// emptyCache makes the next read a cold one.
+func emptyCache(t *testing.T, server peers.Server) func() {
+	return func() { require.NoError(t, os.RemoveAll(filepath.Join(server.Home, "cache", "files"))) }
+}
+
+// farReaders leaves out DuckDB, which has no S3 client here.
+func (s servedTable) farReaders(t *testing.T, far *peers.Proxy, location string, c readCase, more ...reader) []reader {
+	cli, api := s.readers(c)
+	cold := emptyCache(t, s.Server)
+	own := []reader{cli.after(cold), {"tarn sql, again", cli.read}, api.after(cold)}
+	return slice.Map(slices.Concat(own, c.pythonReaders(far.Env, location), more), func(r reader) reader { return r.through(far) })
+}
+
 func readOnMinIO(t *testing.T, dir string, c readCase) {
 	minio := peers.MinIO(t)
-	far, location := minio.Delayed(t, latency), minio.Root+"/t"
-	peers.Output(t, peers.Command(t, minio.Env, peers.Copiers.Bin(t, "s5cmd"), "--log", "error", "--endpoint-url", minio.Endpoint, "cp", dir+"/", location+"/"))
-	s := serveTable(t, far.Env, location)
-	counted := func(r reader) reader {
-		return r.after(func() { far.Take() }).then(func(got *reading) { got.requests = len(far.Take()) })
-	}
-	emptyCache := func() { require.NoError(t, os.RemoveAll(filepath.Join(s.Home, "cache", "files"))) }
-	cli, api := s.readers(c)
+	far, location := minio.Delayed(t, latency), upload(t, minio, dir, "t")
 	t.Log(c.name)
-	readers := []reader{counted(cli.after(emptyCache)), counted(reader{"tarn sql, again", cli.read}), counted(api.after(emptyCache))}
-	for _, peer := range c.pythonReaders(far.Env, location) {
-		readers = append(readers, counted(peer))
+	compareReaders(t, min(3, *readRuns), serveTable(t, far.Env, location).farReaders(t, far, location, c)...)
+}
+
+// TestWideRead asks for little of a table with 42 columns, in an object store.
+func TestWideRead(t *testing.T) {
+	peers.Tarn(t)
+	// Engines spell doubles differently, and any ten rows will do.
+	firstColumns := func(r *reading) { r.rows = [][]string{r.rows[0][:4]} }
+	count := func(r *reading) { r.rows = [][]string{{strconv.Itoa(len(r.rows))}} }
+	wholeRow := lookUp(1_234_567)
+	wholeRow.sql = "SELECT * FROM t WHERE id = 1234567"
+	head := readCase{name: "LIMIT 10", sql: "SELECT * FROM t LIMIT 10", peer: []string{"head"}}
+	for _, rows := range []string{"4000000", "40000000"} {
+		t.Run(rows, func(t *testing.T) {
+			dir, minio := t.TempDir(), peers.MinIO(t)
+			peers.Clients.Python(t, nil, nil, "read_peer.py", "wide", dir, rows)
+			far, location := minio.Delayed(t, latency), upload(t, minio, dir, "t")
+			require.NoError(t, os.RemoveAll(dir))
+			s := serveTable(t, far.Env, location)
+			for _, c := range []struct {
+				readCase
+				reduce func(*reading)
+			}{{sumBy("region"), func(*reading) {}}, {wholeRow, firstColumns}, {head, count}} {
+				t.Run(c.name, func(t *testing.T) {
+					daft := pythonReader("daft", peers.Daft, far.Env, slices.Concat([]string{"read_daft.py", c.peer[0], location}, c.peer[1:])...)
+					readers := s.farReaders(t, far, location, c.readCase, daft)
+					compareReaders(t, *readRuns, slice.Map(readers, func(r reader) reader { return r.then(c.reduce) })...)
+				})
+			}
+		})
 	}
-	compareReaders(t, min(3, *readRuns), readers...)
 }
 
 // readWithVectors has Tarn delete 1% of the rows. DuckDB has to leave those out by a filter,

@@ -26,7 +26,9 @@ import (
 type reading struct {
 	Wall, CPU, Peak float64
 	rows            [][]string
-	requests        int
+	// requests went to an object store, which sent so many bytes.
+	requests int
+	bytes    int64
 }
 
 // reader is one way to do a read.
@@ -63,6 +65,17 @@ func (r reader) after(prepare func()) reader {
 	}}
 }
 
+// through counts what a read asks of a store.
+func (r reader) through(store *peers.Proxy) reader {
+	return r.after(func() { store.Take() }).then(func(got *reading) {
+		time.Sleep(50 * time.Millisecond) // The proxy notes a request just after it has answered.
+		for _, request := range store.Take() {
+			got.requests++
+			got.bytes += request.Received
+		}
+	})
+}
+
 func decodeExactly(t *testing.T, content []byte, into any) {
 	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.UseNumber()
@@ -90,9 +103,9 @@ func cliReader(env []string, sql string) reader {
 }
 
 // pythonReader is timed inside its process.
-func pythonReader(env []string, args ...string) reader {
-	return reader{args[0], func(t *testing.T) reading {
-		r, output := wholeProcess(t, peers.Clients.PythonCommand(t, env, append([]string{"read_peer.py"}, args...)...))
+func pythonReader(name string, peer peers.Peer, env []string, args ...string) reader {
+	return reader{name, func(t *testing.T) reading {
+		r, output := wholeProcess(t, peer.PythonCommand(t, env, args...))
 		var inside struct {
 			Rows      [][]any
 			Wall, CPU float64
@@ -190,8 +203,9 @@ func compareReaders(t *testing.T, runs int, readers ...reader) {
 	}
 	wall, cpu := func(r reading) float64 { return r.Wall }, func(r reading) float64 { return r.CPU }
 	for i, r := range readers {
-		t.Logf("%-21s %6.3f s (%6.2fx), CPU %6.3f s (%6.2fx), %4.0f MB, %5.0f requests", r.name,
+		t.Logf("%-21s %6.3f s (%6.2fx), CPU %6.3f s (%6.2fx), %4.0f MB, %5.0f requests for %6.1f MB", r.name,
 			median(i, wall), median(i, wall)/median(0, wall), median(i, cpu), median(i, cpu)/median(0, cpu),
-			median(i, func(r reading) float64 { return r.Peak / 1e6 }), median(i, func(r reading) float64 { return float64(r.requests) }))
+			median(i, func(r reading) float64 { return r.Peak / 1e6 }), median(i, func(r reading) float64 { return float64(r.requests) }),
+			median(i, func(r reading) float64 { return float64(r.bytes) / 1e6 }))
 	}
 }

@@ -72,7 +72,10 @@ func (r *resolver) relationOf(files *external.Table, name []string) *bind.Relati
 	scan := func(ctx context.Context, columns []int, filter table.Predicate) (string, error) {
 		return files.Scan(ctx, r.x.work, columns, filter)
 	}
-	return &bind.Relation{Name: name, Schema: types.StructOf(files.Columns...), Scan: scan}
+	head := func(ctx context.Context, columns []int, rows int64) (string, error) {
+		return files.Head(ctx, r.x.work, columns, rows)
+	}
+	return &bind.Relation{Name: name, Schema: types.StructOf(files.Columns...), Scan: scan, Head: head}
 }
 
 func (x *execution) inspectPath(ctx context.Context, name syntax.Name) (inspection, error) {

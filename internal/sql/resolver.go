@@ -124,11 +124,11 @@ func (r *resolver) Table(ctx context.Context, name syntax.Name, in bind.Namespac
 		return r.x.scan(ctx, opened, columns, filter)
 	}
 	relation.Head = func(ctx context.Context, columns []int, rows int64) (string, error) {
-		read, files, err := query.Head(ctx, skipping.Over(opened.Snapshot), columns, rows)
+		read, err := query.Head(ctx, skipping.Over(opened.Snapshot), columns, rows)
 		if err != nil {
 			return "", err
 		}
-		r.x.caller.Optimize.NoteScan(opened.Entry, table.Predicate{}, len(read.Files), files)
+		r.x.noteScan(opened, read)
 		return r.x.work.Read(ctx, read)
 	}
 	return relation, nil
@@ -216,9 +216,13 @@ func (x *execution) scan(ctx context.Context, table tables.Table, columns []int,
 }
 
 func (x *execution) prune(ctx context.Context, table tables.Table, columns []int, filter table.Predicate) (query.Read, error) {
-	read, files, err := query.Prune(ctx, skipping.Over(table.Snapshot), columns, filter)
+	read, err := query.Prune(ctx, skipping.Over(table.Snapshot), columns, filter)
 	if err == nil {
-		x.caller.Optimize.NoteScan(table.Entry, filter, len(read.Files), files)
+		x.noteScan(table, read)
 	}
 	return read, err
+}
+
+func (x *execution) noteScan(table tables.Table, read query.Read) {
+	x.caller.Optimize.NoteScan(table.Entry, read.Predicate, len(read.Files), len(read.Files)+read.Skipped.Files)
 }

@@ -3,6 +3,7 @@ package external
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -29,14 +30,18 @@ type parquetFile struct {
 
 func pathKey(path []string) string { return strings.Join(path, "\x00") }
 
-func (t *Table) withParquet(ctx context.Context, f file, use func(*parquetFile) error) (err error) {
+func (t *Table) withParquet(ctx context.Context, f file, use func(*parquetFile) error) error {
+	return withParquetAt(storage.TailReaderAt(ctx, t.log.Store(), f.Object), f, use)
+}
+
+func withParquetAt(content *io.SectionReader, f file, use func(*parquetFile) error) (err error) {
 	// arrow-go panics on some damaged files.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = unreadable(f, Parquet, fmt.Errorf("%v", cause))
 		}
 	}()
-	reader, err := pqfile.NewParquetReader(storage.TailReaderAt(ctx, t.log.Store(), f.Object))
+	reader, err := pqfile.NewParquetReader(content)
 	if err != nil {
 		return unreadable(f, Parquet, err)
 	}

@@ -106,45 +106,51 @@ func (t *Table) Describe() table.Definition {
 	}
 }
 
-// DataFiles implements table.Snapshot for Parquet. It checks each footer, as DuckDB would cast any type to any other.
-func (t *Table) DataFiles(ctx context.Context, selection table.Selection) ([]table.File, int, error) {
-	files, err := t.matching(ctx, selection.Predicate)
+// parquetSnapshot is a table of Parquet files, whose footers come through a statement's cache.
+type parquetSnapshot struct {
+	*Table
+	statement *query.Statement
+}
+
+// DataFiles implements table.Snapshot. It checks each footer, as DuckDB would cast any type to any other.
+func (t parquetSnapshot) DataFiles(ctx context.Context, selection table.Selection) ([]table.File, table.Total, error) {
+	files, skipped, err := t.matching(ctx, selection.Predicate)
 	if err != nil {
-		return nil, 0, err
+		return nil, skipped, err
 	}
-	described := make([]table.File, len(files))
+	definition, described := t.Describe(), make([]table.File, len(files))
 	err = eachFile(ctx, files, func(ctx context.Context, i int, f file) error {
-		return t.withParquet(ctx, f, func(p *parquetFile) error {
-			described[i] = table.File{
-				Location: f.Location, Size: f.Size, ModificationTime: f.add.ModificationTime,
-				PartitionValues: f.add.PartitionValues, LiveRows: new(p.NumRows()),
-			}
+		described[i] = table.File{Location: f.Location, Size: f.Size, ModificationTime: f.add.ModificationTime, PartitionValues: f.add.PartitionValues}
+		return withParquetAt(t.statement.Open(definition, described[i]).ReaderAt(ctx), f, func(p *parquetFile) error {
+			described[i].LiveRows = new(p.NumRows())
 			return checkStored(f, t.dataColumns(), p.columns)
 		})
 	})
-	return described, len(t.files), err
+	return described, skipped, err
 }
 
-// matching returns the files whose partitions can satisfy a predicate.
-func (t *Table) matching(ctx context.Context, predicate table.Predicate) (files []file, err error) {
+// matching returns the files whose partitions can satisfy a predicate, and the total of the others.
+func (t *Table) matching(ctx context.Context, predicate table.Predicate) (files []file, skipped table.Total, err error) {
 	if err := t.list(ctx); err != nil {
-		return nil, err
+		return nil, skipped, err
 	}
 	filter := skipping.New(t.Describe(), predicate)
 	for _, f := range t.files {
 		if err := f.place(t.partitionFields()); err != nil {
-			return nil, err
+			return nil, skipped, err
 		}
 		if filter.MayMatch(f.add) {
 			files = append(files, f)
+		} else {
+			skipped.Add(f.Size)
 		}
 	}
-	return files, nil
+	return files, skipped, nil
 }
 
 // Partitions returns a row for each partition: its values, then its directory.
 func (t *Table) Partitions(ctx context.Context) (rows [][]any, err error) {
-	files, err := t.matching(ctx, table.Predicate{})
+	files, _, err := t.matching(ctx, table.Predicate{})
 	for _, f := range slices.CompactFunc(files, func(a, b file) bool { return path.Dir(a.key) == path.Dir(b.key) }) {
 		rows = append(rows, append(f.values, path.Dir(f.key)))
 	}
@@ -159,12 +165,13 @@ func (t *Table) Scan(ctx context.Context, statement *query.Statement, columns []
 		return "", err
 	}
 	if t.format == Parquet {
-		return statement.Scan(ctx, t, columns, predicate)
+		return statement.Scan(ctx, parquetSnapshot{t, statement}, columns, predicate)
 	}
-	files, err := t.matching(ctx, predicate)
+	files, skipped, err := t.matching(ctx, predicate)
 	if err != nil {
 		return "", err
 	}
+	statement.Skip(skipped)
 	columns = slices.Compact(slices.Sorted(slices.Values(columns)))
 	feed := query.Feed{Schema: types.StructOf(t.Columns...), Columns: columns}
 	for _, f := range files {
@@ -172,6 +179,22 @@ func (t *Table) Scan(ctx context.Context, statement *query.Statement, columns []
 		feed.Parts = append(feed.Parts, func(ctx context.Context) iter.Seq2[[]any, error] { return t.rows(ctx, f, columns) })
 	}
 	return statement.Stream(ctx, feed), nil
+}
+
+// Head is Scan for a query that wants any so many rows. It may give more.
+func (t *Table) Head(ctx context.Context, statement *query.Statement, columns []int, rows int64) (string, error) {
+	// Files that are decoded row by row are left as soon as the query has enough.
+	if t.format != Parquet {
+		return t.Scan(ctx, statement, columns, table.Predicate{})
+	}
+	if err := t.list(ctx); err != nil {
+		return "", err
+	}
+	read, err := query.Head(ctx, parquetSnapshot{t, statement}, columns, rows)
+	if err != nil {
+		return "", err
+	}
+	return statement.Read(ctx, read)
 }
 
 var errStop = errors.New("stop")

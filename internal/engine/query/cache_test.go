@@ -19,10 +19,10 @@ import (
 	"tarn/internal/ground/storage"
 )
 
-// cachedFiles returns the entries of an engine's cache, without their checksums.
+// cachedFiles returns the entries of an engine's cache.
 func cachedFiles(t *testing.T, dir string) []string {
 	t.Helper()
-	entries, err := filepath.Glob(filepath.Join(dir, "files", strings.Repeat("?", 64)))
+	entries, err := filepath.Glob(filepath.Join(dir, "files", "*"))
 	require.NoError(t, err)
 	return entries
 }
@@ -42,8 +42,10 @@ func readRemote(t *testing.T, engine *query.Engine, written writetest.Table) err
 	return err
 }
 
-// flipBit leaves the file's size and time as they were.
-func flipBit(path string) error {
+func flipBit(path string) error { return flipBitAt(path, func(size int) int { return size / 3 }) }
+
+// flipBitAt leaves the file's size and time as they were.
+func flipBitAt(path string, offset func(size int) int) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -52,7 +54,7 @@ func flipBit(path string) error {
 	if err != nil {
 		return err
 	}
-	content[len(content)/3] ^= 4
+	content[offset(len(content))] ^= 4
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		return err
 	}
@@ -68,8 +70,8 @@ func TestADamagedCacheEntryIsFetchedAgain(t *testing.T) {
 		"a flipped bit":      flipBit,
 		"a cut file":         func(entry string) error { return os.Truncate(entry, 100) },
 		"an empty file":      func(entry string) error { return os.Truncate(entry, 0) },
-		"a damaged checksum": func(entry string) error { return flipBit(entry + ".xxh3") },
-		"no checksum":        func(entry string) error { return os.Remove(entry + ".xxh3") },
+		"a damaged checksum": func(entry string) error { return flipBitAt(entry, func(size int) int { return size - 1 }) },
+		"no entry":           os.Remove,
 	} {
 		t.Run(name, func(t *testing.T) {
 			store.reads.Store(0)

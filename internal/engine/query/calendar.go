@@ -24,21 +24,21 @@ func (h legacyCalendar) affects(kind types.Kind) bool {
 }
 
 // byCalendar groups files by their calendar, if that matters to the outputs.
-func byCalendar(files []scanFile, outputs []output) (groups [][]scanFile) {
+func byCalendar(files []part, outputs []output) (groups [][]part) {
 	if !slices.ContainsFunc(outputs, func(o output) bool {
 		return o.field.Type.Contains(types.Date) || o.field.Type.Contains(types.Timestamp)
 	}) {
-		return [][]scanFile{files}
+		return [][]part{files}
 	}
 	for _, file := range files {
 		// Searching a footer is far cheaper than decoding it, and a false find only adds a check.
 		footer := RawFooter(file.path)
 		file.legacyCalendar.dates = bytes.Contains(footer, []byte("org.apache.spark.legacyDateTime"))
 		file.legacyCalendar.timestamps = file.legacyCalendar.dates || bytes.Contains(footer, []byte("org.apache.spark.legacyINT96"))
-		if i := slices.IndexFunc(groups, func(group []scanFile) bool { return group[0].legacyCalendar == file.legacyCalendar }); i >= 0 {
+		if i := slices.IndexFunc(groups, func(group []part) bool { return group[0].legacyCalendar == file.legacyCalendar }); i >= 0 {
 			groups[i] = append(groups[i], file)
 		} else {
-			groups = append(groups, []scanFile{file})
+			groups = append(groups, []part{file})
 		}
 	}
 	return groups

@@ -13,11 +13,13 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"tarn/internal/engine/query/cache"
 	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/storage"
 )
 
-// DefaultCacheBytes bounds the copies of object-store files that are kept on disk.
+// DefaultCacheBytes bounds the disk space for files from object stores: what is kept of them,
+// and what a statement is reading.
 const DefaultCacheBytes = 8 << 30
 
 // Options configure an Engine.
@@ -35,7 +37,8 @@ type Options struct {
 
 // Engine makes statements. It touches nothing until one runs.
 type Engine struct {
-	cache   cache
+	cache   *cache.Cache
+	disk    diskShares
 	tempDir string
 	memory  int64
 	swept   sync.Once
@@ -47,8 +50,10 @@ func NewEngine(opts Options) *Engine {
 	if opts.Open == nil {
 		opts.Open = duck.Open
 	}
+	disk := shareOut(cmp.Or(opts.CacheBytes, DefaultCacheBytes))
 	return &Engine{
-		cache:   cache{dir: filepath.Join(opts.Dir, "files"), limit: cmp.Or(opts.CacheBytes, DefaultCacheBytes)},
+		cache:   cache.New(filepath.Join(opts.Dir, "files"), disk.cache),
+		disk:    disk,
 		memory:  opts.MemoryBytes,
 		tempDir: filepath.Join(opts.Dir, "tmp"),
 		open:    opts.Open,
@@ -70,13 +75,16 @@ type Statement struct {
 	hasTables bool
 	// instances counts those that have been started.
 	instances int
-	// pinned is the size of the cached files that the statement holds until it ends.
-	pinned int64
+	reader    *cache.Reader
+	// pinned is the size of the excerpts that the statement holds until it ends.
+	pinned    int64
+	onlyPlans bool
 
 	// Sources reach the rest while a query runs.
 	mu          sync.RWMutex
 	hidesValues bool
-	fetched     map[string]download // by the paths of their links
+	fetched     map[string]*cache.File // by the paths of their excerpts
+	tally       Tally
 	inputs      duck.Inputs
 
 	// adding is held while db is given inputs. Added are those that it has, unless there is
@@ -88,7 +96,7 @@ type Statement struct {
 
 // Statement starts a statement, which must be closed.
 func (e *Engine) Statement() *Statement {
-	return &Statement{engine: e, fetched: map[string]download{}}
+	return &Statement{engine: e, reader: e.cache.NewReader(), fetched: map[string]*cache.File{}}
 }
 
 // FrugalStatement starts one that needs the least memory, as it has a single thread.

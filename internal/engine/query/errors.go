@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"regexp"
 	"slices"
@@ -33,6 +34,18 @@ func missingFile(name string) error {
 
 func localFailure(err error) error {
 	return storage.ErrFailed.New("cannot use the directory for cached and temporary files: %w; check its free space and permissions", err)
+}
+
+// readFailure explains the failure, if any, to plan or fetch a data file.
+func readFailure(file storage.Location, err error) error {
+	_, onDisk := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, storage.ErrNotFound):
+		return missingFile(file.String())
+	case onDisk && fault.ClassOf(err) == fault.ErrInternal:
+		return localFailure(err)
+	}
+	return err
 }
 
 // explain turns an instance's failure, if any, into an error for the user, who knows
@@ -65,7 +78,10 @@ func (s *Statement) explain(ctx context.Context, sql string, failure error) (err
 	text, _, _ = strings.Cut(text, " when casting from source column")
 	for _, dir := range []string{escapeGlob(s.dir), s.dir} {
 		text = regexp.MustCompile(regexp.QuoteMeta(dir)+`/[\w./-]*`).ReplaceAllStringFunc(text, func(path string) string {
-			return cmp.Or(s.fetched[s.dir+strings.TrimPrefix(path, dir)].from.String(), "a temporary file")
+			if original, ok := s.fetched[s.dir+strings.TrimPrefix(path, dir)]; ok {
+				return original.Location.String()
+			}
+			return "a temporary file"
 		})
 	}
 	err = classify(kind, strings.TrimRight(text, "!.: "))
@@ -75,8 +91,8 @@ func (s *Statement) explain(ctx context.Context, sql string, failure error) (err
 	if errors.Is(err, ErrReadFile) {
 		// The cache must not go on serving a damaged object once that has been restored.
 		// DuckDB does not always say which file it is.
-		for _, d := range s.fetched {
-			s.engine.cache.evict(d)
+		for _, file := range s.fetched {
+			file.Evict()
 		}
 	}
 	return err

@@ -14,6 +14,9 @@ import (
 	"tarn/internal/ground/types"
 )
 
+// parallelParts are read at once at least, as most wait for an object store.
+const parallelParts = 16
+
 // Feed is a relation whose rows are decoded in Go.
 type Feed struct {
 	Schema types.Type
@@ -34,8 +37,9 @@ func (s *Statement) Stream(ctx context.Context, feed Feed) string {
 		return ducksql.Literal(nil, source.Columns[i]) + " AS " + ducksql.Column(position)
 	})
 	source.Model = "SELECT " + cmp.Or(columns, noColumns)
+	s.count(Tally{Files: int64(len(feed.Parts)), Bytes: feed.Bytes})
 	source.Produce = func(ctx context.Context, emit func(duck.Part) error) error {
-		workers := max(runtime.GOMAXPROCS(0), parallelRequests/2)
+		workers := max(runtime.GOMAXPROCS(0), parallelParts)
 		return parallel.For(ctx, workers, len(feed.Parts), func(ctx context.Context, i int) error {
 			return pack(feed.Parts[i](ctx), len(feed.Columns), emit)
 		})

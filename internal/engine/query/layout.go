@@ -15,14 +15,14 @@ import (
 
 // layout is a Parquet schema that some files share.
 type layout struct {
-	files          []scanFile
+	files          []part
 	mapping        table.MappingMode
 	names          map[int64]string // by field id
 	legacyCalendar legacyCalendar
 }
 
 // sourcesByLayout reads the files' footers, and reshapes each layout on its own.
-func (sc *scan) sourcesByLayout(ctx context.Context, files []scanFile, outputs []output) ([]source, error) {
+func (sc *scan) sourcesByLayout(ctx context.Context, files []part, outputs []output) ([]source, error) {
 	layouts, err := readLayouts(ctx, sc.statement, files)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (sc *scan) sourcesByLayout(ctx context.Context, files []scanFile, outputs [
 	return sources, nil
 }
 
-func readLayouts(ctx context.Context, s *Statement, files []scanFile) ([]*layout, error) {
+func readLayouts(ctx context.Context, s *Statement, files []part) ([]*layout, error) {
 	text, long := types.Of(types.String), types.Of(types.Long)
 	sql := `SELECT list(file_name), signature, any_value(ids) FROM (
 		SELECT file_name, list((column_id, name, type, repetition_type, num_children, converted_type, scale, "precision", field_id, logical_type)).list_sort()::VARCHAR AS signature,

@@ -2,19 +2,11 @@ package query
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-
 	"encoding/json"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"slices"
 
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/fault"
-	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 )
@@ -31,6 +23,12 @@ const (
 type Read struct {
 	Table table.Definition
 	Files []table.File
+	// Skipped are the table's other files, for the statement's tally.
+	Skipped table.Total
+	// Predicate holds for the rows that are wanted, and Limit, if positive, is how many of
+	// them are enough. Other rows may be read too.
+	Predicate table.Predicate
+	Limit     int64
 	// Columns are positions in the schema, and keep those as their names.
 	Columns []int
 	// Positions adds FileColumn and PositionColumn.
@@ -50,45 +48,15 @@ func (r Read) OnlyPartitions() bool {
 type scan struct {
 	Read
 	statement *Statement
-	files     []scanFile
 }
 
-type scanFile struct {
-	*table.File
-	// deleted is loaded by localise.
-	deleted *roaring64.Bitmap
-	// path is where DuckDB finds the file. It is empty until a remote one is fetched.
-	path           string
-	legacyCalendar legacyCalendar
-}
-
-// newScan finds the files, and adds up those that have to be fetched.
-func (s *Statement) newScan(ctx context.Context, read Read) (sc *scan, remoteBytes int64, err error) {
-	sc = &scan{Read: read, statement: s}
-	root := read.Table.Root
-	for i := range read.Files {
-		file := scanFile{File: &read.Files[i]}
+func (s *Statement) newScan(ctx context.Context, read Read) (*scan, error) {
+	for _, file := range read.Files {
 		if err := storage.MayRead(ctx, read.Table.Store, file.Location); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
-		// A file elsewhere on disk goes through the store.
-		if root.IsLocal() && root.Contains(file.Location) {
-			file.path = file.Location.Path()
-		} else {
-			remoteBytes += file.Size
-		}
-		sc.files = append(sc.files, file)
 	}
-	return sc, remoteBytes, nil
-}
-
-// pin reports whether the cache has room to keep so much more until the statement ends.
-func (s *Statement) pin(bytes int64) bool {
-	if s.pinned+bytes > s.engine.cache.limit/2 {
-		return false
-	}
-	s.pinned += bytes
-	return true
+	return &scan{Read: read, statement: s}, nil
 }
 
 // Read returns a SELECT of the live rows of some files.
@@ -99,29 +67,51 @@ func (s *Statement) Read(ctx context.Context, read Read) (string, error) {
 			return "", fault.ErrUnsupported.Sub("COLLATION").New("column %s has a collation other than UTF8_BINARY, which Tarn does not support; leave the column out, or use the engine that made it", f.Name)
 		}
 	}
-	sc, remoteBytes, err := s.newScan(ctx, read)
+	sc, err := s.newScan(ctx, read)
 	if err != nil {
 		return "", err
 	}
-	if len(sc.files) == 0 {
+	s.Skip(read.Skipped)
+	if len(sc.Files) == 0 {
 		return sc.empty(), nil
 	}
 	// On disk, DuckDB gets partition values from footers faster than it makes up rows.
-	if counts, ok := sc.liveCounts(); ok && (remoteBytes > 0 || len(read.Columns) == 0) {
+	if counts, ok := sc.liveCounts(); ok && (!sc.isInPlace(&sc.Files[0]) || len(read.Columns) == 0) {
+		s.Skip(table.TotalOf(sc.Files))
 		return sc.selectFromLog(counts)
+	}
+	if s.onlyPlans {
+		return sc.empty(), sc.eachBatch(ctx, func([]part) error { return nil })
 	}
 	s.Allow(read.Table.Root)
 	if _, err := s.TempDir(); err != nil {
 		return "", err
 	}
-	if !s.pin(remoteBytes) {
-		return sc.inBatches(ctx), nil
+	return sc.selectFromFiles(ctx)
+}
+
+// selectFromFiles fetches all that the scan needs, if there is room for it. DuckDB then has
+// the files to itself, and can use all its threads and filters on them.
+func (sc *scan) selectFromFiles(ctx context.Context) (string, error) {
+	s := sc.statement
+	var all planned
+	var bytes int64
+	for plan, err := range sc.plans(ctx) {
+		if err != nil {
+			return "", err
+		}
+		if bytes += plan.bytesToFetch(); !s.hasRoomFor(bytes) {
+			return sc.inBatches(ctx), nil
+		}
+		all.parts = append(all.parts, plan.parts...)
+		all.tally.Add(plan.tally)
 	}
-	files, _, err := sc.localise(ctx, sc.files)
-	if err != nil {
+	s.pinned += bytes
+	s.count(all.tally)
+	if _, err := s.fetch(ctx, all.parts); err != nil {
 		return "", err
 	}
-	return sc.selectFrom(ctx, files)
+	return sc.selectFrom(ctx, all.parts)
 }
 
 func isCollated(f types.Field) bool {
@@ -146,7 +136,7 @@ func (sc *scan) liveCounts() (counts []int64, ok bool) {
 	if !sc.needsNoData() {
 		return nil, false
 	}
-	for _, file := range sc.files {
+	for _, file := range sc.Files {
 		if file.LiveRows == nil {
 			return nil, false
 		}
@@ -155,87 +145,31 @@ func (sc *scan) liveCounts() (counts []int64, ok bool) {
 	return counts, true
 }
 
-// localise returns copies of files with their paths and deleted rows, and the
-// directory that holds those which were fetched.
-func (sc *scan) localise(ctx context.Context, files []scanFile) (local []scanFile, pins string, err error) {
-	s := sc.statement
-	local = slices.Clone(files)
-	var withDeletes []*scanFile
-	var downloads []download
-	for i := range local {
-		file := &local[i]
-		if file.Deleted != nil {
-			withDeletes = append(withDeletes, file)
-		}
-		if file.path != "" {
-			continue
-		}
-		if pins == "" {
-			if pins, err = os.MkdirTemp(s.dir, ""); err != nil {
-				return nil, "", localFailure(err)
-			}
-		}
-		file.path = filepath.Join(pins, strconv.Itoa(i))
-		downloads = append(downloads, download{from: file.Location, size: file.Size, version: fmt.Sprint(sc.Table.ID, file.ModificationTime), to: file.path})
-	}
-	s.mu.Lock()
-	for _, d := range downloads {
-		s.fetched[d.to] = d
-	}
-	s.mu.Unlock()
-	err = parallel.Each(ctx, parallelRequests, withDeletes, func(ctx context.Context, file *scanFile) (err error) {
-		file.deleted, err = file.Deleted(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, pins, err
-	}
-	return local, pins, s.engine.cache.fetch(ctx, sc.Table.Store, downloads)
-}
-
-// Fetch returns where the files of a read are on disk until the statement ends, by their
-// numbers. It returns none if they do not fit in the cache together.
-func (s *Statement) Fetch(ctx context.Context, read Read) (map[int]string, error) {
-	paths := map[int]string{}
-	sc, remoteBytes, err := s.newScan(ctx, read)
-	if err != nil || !s.pin(remoteBytes) {
-		return paths, err
-	}
-	if _, err := s.TempDir(); err != nil {
-		return nil, err
-	}
-	local, _, err := sc.localise(ctx, sc.files)
-	for _, file := range local {
-		paths[file.Number] = file.path
-	}
-	return paths, err
-}
-
 // Scan returns a SELECT of some columns of a table, from the files that may hold
 // rows which satisfy the predicate. The caller still has to filter the rows.
 func (s *Statement) Scan(ctx context.Context, snapshot table.Snapshot, columns []int, predicate table.Predicate) (string, error) {
-	read, _, err := Prune(ctx, snapshot, columns, predicate)
+	read, err := Prune(ctx, snapshot, columns, predicate)
 	if err != nil {
 		return "", err
 	}
 	return s.Read(ctx, read)
 }
 
-// Prune returns what Scan reads, and how many files the table has.
-func Prune(ctx context.Context, snapshot table.Snapshot, columns []int, predicate table.Predicate) (read Read, total int, err error) {
-	read = Read{Table: snapshot.Describe(), Columns: columns}
-	read.Files, total, err = snapshot.DataFiles(ctx, table.Selection{Predicate: predicate, CountRows: read.needsNoData()})
-	return read, total, err
+// Prune returns what Scan reads.
+func Prune(ctx context.Context, snapshot table.Snapshot, columns []int, predicate table.Predicate) (read Read, err error) {
+	read = Read{Table: snapshot.Describe(), Columns: columns, Predicate: predicate}
+	read.Files, read.Skipped, err = snapshot.DataFiles(ctx, table.Selection{Predicate: predicate, CountRows: read.needsNoData()})
+	return read, err
 }
 
 // Head is Prune for a query that wants any so many rows: it keeps the first files that hold them.
-func Head(ctx context.Context, snapshot table.Snapshot, columns []int, rows int64) (read Read, total int, err error) {
-	files, total, err := snapshot.DataFiles(ctx, table.Selection{CountRows: true})
+func Head(ctx context.Context, snapshot table.Snapshot, columns []int, rows int64) (Read, error) {
+	files, _, err := snapshot.DataFiles(ctx, table.Selection{CountRows: true})
 	needed := 0
-	for ; needed < len(files) && rows > 0; needed++ {
+	for lacking := rows; needed < len(files) && lacking > 0; needed++ {
 		if live := files[needed].LiveRows; live != nil {
-			rows -= *live
+			lacking -= *live
 		}
 	}
-	return Read{Table: snapshot.Describe(), Files: files[:needed], Columns: columns}, total, err
+	return Read{Table: snapshot.Describe(), Files: files[:needed], Skipped: table.TotalOf(files[needed:]), Limit: rows, Columns: columns}, err
 }

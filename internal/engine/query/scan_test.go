@@ -184,7 +184,6 @@ func TestTableLargerThanTheCache(t *testing.T) {
 
 	statement, sql := scan()
 	require.NoError(t, statement.Exec(t.Context(), sql))
-	require.LessOrEqual(t, len(cachedFiles(t, opts.Dir)), 5)
 
 	require.NoError(t, os.RemoveAll(filepath.Join(opts.Dir, "files")))
 	damaged := written.Root().Join(files[1].Path)

@@ -24,8 +24,8 @@ var (
 
 func escapeGlob(path string) string { return globEscapes.Replace(path) }
 
-func pathList(files []scanFile) string {
-	return "[" + ducksql.List(files, func(_ int, f scanFile) string { return ducksql.String(escapeGlob(f.path)) }) + "]"
+func pathList(files []part) string {
+	return "[" + ducksql.List(files, func(_ int, f part) string { return ducksql.String(escapeGlob(f.path)) }) + "]"
 }
 
 // output is a column of a scan.
@@ -54,6 +54,10 @@ func (sc *scan) outputs() []output {
 	return outputs
 }
 
+func (sc *scan) storedOutputs() []output {
+	return slices.DeleteFunc(sc.outputs(), func(o output) bool { return !o.stored })
+}
+
 // noColumns stands in for an empty select list.
 const noColumns = "NULL::INTEGER AS nothing"
 
@@ -64,8 +68,8 @@ func (sc *scan) empty() string {
 
 // selectList spells the outputs, given the expressions for those that are stored.
 // It refers to file_index, an index in files, and to file_row_number.
-func (sc *scan) selectList(files []scanFile, stored map[string]string) (string, error) {
-	number := func(of func(scanFile) any) string {
+func (sc *scan) selectList(files []part, stored map[string]string) (string, error) {
+	number := func(of func(part) any) string {
 		values := slice.Map(files, of)
 		return perFile(values, types.Of(types.Long))
 	}
@@ -80,13 +84,13 @@ func (sc *scan) selectList(files []scanFile, stored map[string]string) (string, 
 		value := cmp.Or(stored[o.name], ducksql.Literal(nil, o.field.Type))
 		switch {
 		case o.name == FileColumn:
-			value = number(func(f scanFile) any { return f.Number })
+			value = number(func(f part) any { return f.Number })
 		case o.name == PositionColumn:
-			value = "file_row_number"
+			value = position(files)
 		case o.name == RowIDColumn:
-			value = "coalesce(" + value + ", " + number(func(f scanFile) any { return orNil(f.BaseRowID) }) + " + file_row_number)"
+			value = "coalesce(" + value + ", " + number(func(f part) any { return orNil(f.BaseRowID) }) + " + " + position(files) + ")"
 		case o.name == RowVersionColumn:
-			value = "coalesce(" + value + ", " + number(func(f scanFile) any { return orNil(f.RowVersion) }) + ")"
+			value = "coalesce(" + value + ", " + number(func(f part) any { return orNil(f.RowVersion) }) + ")"
 		case !o.stored && o.field.Type.Kind != types.Void:
 			name, values := sc.Table.Mapping.PhysicalName(o.field), make([]any, len(files))
 			for i, file := range files {
@@ -102,9 +106,18 @@ func (sc *scan) selectList(files []scanFile, stored map[string]string) (string, 
 	return cmp.Or(strings.Join(columns, ", "), noColumns), nil
 }
 
+// unopened returns the files as parts, of which only what the log says is known.
+func (sc *scan) unopened() []part {
+	parts := make([]part, len(sc.Files))
+	for i := range parts {
+		parts[i].File = &sc.Files[i]
+	}
+	return parts
+}
+
 // selectFromLog makes up rows of partition values, without reading a data file.
 func (sc *scan) selectFromLog(counts []int64) (string, error) {
-	columns, err := sc.selectList(sc.files, nil)
+	columns, err := sc.selectList(sc.unopened(), nil)
 	if !strings.Contains(columns, "file_index") {
 		var total int64
 		for _, rows := range counts {
@@ -126,40 +139,40 @@ func OneRowPerFile(read Read) (string, error) {
 	if len(read.Files) == 0 {
 		return sc.empty(), nil
 	}
-	for i := range read.Files {
-		sc.files = append(sc.files, scanFile{File: &read.Files[i]})
-	}
-	columns, err := sc.selectList(sc.files, nil)
-	return fmt.Sprintf("SELECT %s FROM (SELECT range AS file_index, 0 AS file_row_number FROM range(%d))", columns, len(sc.files)), err
+	columns, err := sc.selectList(sc.unopened(), nil)
+	return fmt.Sprintf("SELECT %s FROM (SELECT range AS file_index, 0 AS file_row_number FROM range(%d))", columns, len(sc.Files)), err
 }
 
 // source is files that are read alike, with the expressions for stored outputs.
 type source struct {
-	files []scanFile
+	files []part
 	// options go into the call of read_parquet, and alias follows it.
 	options, alias string
 	stored         map[string]string
 }
 
-func readParquet(files []scanFile, options string) string {
+func readParquet(files []part, options string) string {
 	return "read_parquet(" + pathList(files) + ", hive_partitioning = false, can_have_nan = true" + options + ")"
 }
 
 // ParquetFile returns the table function that reads one file as it is.
-func ParquetFile(path string) string { return readParquet([]scanFile{{path: path}}, "") }
+func ParquetFile(path string) string { return readParquet([]part{{path: path}}, "") }
 
 // ParquetMetadata returns the table function that lists a file's column chunks.
 func ParquetMetadata(path string) string {
-	return "parquet_metadata(" + pathList([]scanFile{{path: path}}) + ")"
+	return "parquet_metadata(" + pathList([]part{{path: path}}) + ")"
 }
 
 // selectFrom returns the SELECT for files that are all on disk.
-func (sc *scan) selectFrom(ctx context.Context, files []scanFile) (string, error) {
-	stored := slices.DeleteFunc(sc.outputs(), func(o output) bool { return !o.stored })
+func (sc *scan) selectFrom(ctx context.Context, files []part) (string, error) {
+	if len(files) == 0 {
+		return sc.empty(), nil
+	}
+	stored := sc.storedOutputs()
 	var sources []source
 	for _, files := range byCalendar(files, stored) {
 		// Given a schema and a single file, DuckDB would read with a single thread.
-		if large := len(files) == 1 && files[0].Size > 1<<20; !large && files[0].legacyCalendar == (legacyCalendar{}) && !slices.ContainsFunc(stored, sc.needsLayout) {
+		if large := len(files) == 1 && files[0].size() > 1<<20; !large && files[0].legacyCalendar == (legacyCalendar{}) && !slices.ContainsFunc(stored, sc.needsLayout) {
 			sources = append(sources, sc.sourceByName(files, stored))
 			continue
 		}
@@ -190,7 +203,7 @@ func (sc *scan) needsLayout(o output) bool {
 }
 
 // sourceByName has DuckDB match columns by name, widen them, and fill in nulls.
-func (sc *scan) sourceByName(files []scanFile, outputs []output) source {
+func (sc *scan) sourceByName(files []part, outputs []output) source {
 	stored := map[string]string{}
 	columns := ducksql.List(outputs, func(i int, o output) string {
 		stored[o.name] = "stored" + strconv.Itoa(i)
@@ -201,18 +214,26 @@ func (sc *scan) sourceByName(files []scanFile, outputs []output) source {
 	return source{files: files, options: ", schema = MAP {" + columns + "}", stored: stored}
 }
 
-// whereLive returns the clause that leaves out deleted rows, if there are any.
-func (s *Statement) whereLive(files []scanFile) string {
-	if !slices.ContainsFunc(files, func(f scanFile) bool { return f.deleted != nil }) {
+// whereLive returns the clause that leaves out dead rows, if there are any.
+func (s *Statement) whereLive(files []part) string {
+	if !slices.ContainsFunc(files, func(f part) bool { return f.dead != nil }) {
 		return ""
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	first, none := len(s.inputs.Vectors), roaring64.New()
 	for _, file := range files {
-		s.inputs.Vectors = append(s.inputs.Vectors, cmp.Or(file.deleted, none))
+		s.inputs.Vectors = append(s.inputs.Vectors, cmp.Or(file.dead, none))
 	}
-	return fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, file_row_number)", duck.IsLive, first)
+	return fmt.Sprintf(" WHERE %s(file_index::BIGINT + %d, %s)", duck.IsLive, first, position(files))
+}
+
+// position returns the expression for a row's place in its data file.
+func position(files []part) string {
+	if !slices.ContainsFunc(files, func(f part) bool { return f.excerpt.FirstRow > 0 }) {
+		return "file_row_number"
+	}
+	return "file_row_number + " + perFile(slice.Map(files, func(f part) any { return f.excerpt.FirstRow }), types.Of(types.Long))
 }
 
 // perFile returns an expression that picks one of some constants by file_index.

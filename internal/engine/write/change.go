@@ -60,18 +60,20 @@ func (w *Writer) candidates(ctx context.Context, predicate table.Predicate) ([]d
 	filter := skipping.New(w.table.Describe(), predicate)
 	w.Tx.Reads = filter.MayMatch
 	var files []delta.ScanFile
-	var all int
+	var skipped table.Total
 	for add, err := range w.table.Files(ctx, delta.WholeFiles) {
 		if err != nil {
 			return nil, err
 		}
-		all++
 		if filter.MayMatch(add) {
 			files = append(files, delta.ScanFile{Add: add, Number: len(files)})
+		} else {
+			skipped.Add(add.Size)
 		}
 	}
+	w.statement.Skip(skipped)
 	if w.Observe != nil {
-		w.Observe(predicate, len(files), all)
+		w.Observe(predicate, len(files), len(files)+skipped.Files)
 	}
 	return files, nil
 }
@@ -87,7 +89,7 @@ func (w *Writer) Apply(ctx context.Context, change Change) error {
 }
 
 func (w *Writer) apply(ctx context.Context, files []delta.ScanFile, change Change) error {
-	target, err := w.read(ctx, files, query.Read{Columns: change.Columns, Positions: true})
+	target, err := w.read(ctx, files, query.Read{Columns: change.Columns, Predicate: change.Predicate, Positions: true})
 	if err != nil {
 		return err
 	}

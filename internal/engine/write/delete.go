@@ -78,8 +78,9 @@ func (w *Writer) Delete(ctx context.Context, where Condition) error {
 		return nil
 	}
 	return w.apply(ctx, mixed, Change{
-		Columns: where.Columns,
-		Query:   fmt.Sprintf("SELECT %s, %d AS %s FROM %s %s WHERE %s", RowKey, Delete, ActionColumn, Target, RowAlias, where.SQL),
+		Predicate: where.Predicate,
+		Columns:   where.Columns,
+		Query:     fmt.Sprintf("SELECT %s, %d AS %s FROM %s %s WHERE %s", RowKey, Delete, ActionColumn, Target, RowAlias, where.SQL),
 	})
 }
 

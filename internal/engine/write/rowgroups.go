@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/query/excerpt"
 )
 
 const (
@@ -152,11 +153,9 @@ func (g rowGroups) copyTo(to *os.File, size int64) (int64, error) {
 		group.FileOffset, group.Ordinal = new(size), nil
 		for i, chunk := range group.Columns {
 			pages := chunk.MetaData
-			start := pages.DataPageOffset
-			if dictionary := pages.GetDictionaryPageOffset(); 0 < dictionary && dictionary < start {
-				start, pages.DictionaryPageOffset = dictionary, new(size)
-			} else {
-				pages.DictionaryPageOffset = nil
+			start := excerpt.Chunk(pages).Start
+			if pages.DictionaryPageOffset = nil; start < pages.DataPageOffset {
+				pages.DictionaryPageOffset = new(size)
 			}
 			pages.DataPageOffset += size - start
 			pages.IndexPageOffset, pages.BloomFilterOffset, pages.BloomFilterLength = nil, nil, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/storage"
 )
 
 const checkpointBatch = 4096
@@ -101,7 +102,7 @@ type parquetActions struct {
 
 func (p *parquetActions) open() error {
 	if size := p.content.Size(); p.far != nil {
-		if err := p.far.fetch([]span{{max(0, size-footerBytes), size}}); err != nil {
+		if err := p.far.fetch([]storage.Span{{Start: max(0, size-footerBytes), End: size}}); err != nil {
 			return err
 		}
 	}
@@ -195,7 +196,7 @@ func (p *parquetActions) columns(group *metadata.RowGroupMetaData) ([]int, error
 }
 
 func (p *parquetActions) prefetch(group *metadata.RowGroupMetaData, columns []int) error {
-	spans := make([]span, len(columns))
+	spans := make([]storage.Span, len(columns))
 	for i, column := range columns {
 		chunk, err := group.ColumnChunk(column)
 		if err != nil {
@@ -205,7 +206,7 @@ func (p *parquetActions) prefetch(group *metadata.RowGroupMetaData, columns []in
 		if chunk.HasDictionaryPage() && chunk.DictionaryPageOffset() > 0 {
 			start = min(start, chunk.DictionaryPageOffset())
 		}
-		spans[i] = span{start, start + chunk.TotalCompressedSize()}
+		spans[i] = storage.Span{Start: start, End: start + chunk.TotalCompressedSize()}
 	}
 	return p.far.fetch(spans)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/storage"
 )
 
 const (
@@ -15,33 +16,22 @@ const (
 	maxGap = 256 << 10
 )
 
-// span is the bytes of a file from start up to end.
-type span struct{ start, end int64 }
-
 // prefetched is a file in an object store. The Parquet library reads the columns of a
 // row group one after the other, which would take a round trip each.
 type prefetched struct {
 	file   *io.SectionReader
-	spans  []span
+	spans  []storage.Span
 	pieces [][]byte
 }
 
 // fetch gets spans side by side, and forgets the earlier ones.
-func (p *prefetched) fetch(spans []span) error {
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-	var merged []span
-	for _, s := range spans {
-		switch last := len(merged) - 1; {
-		case s.start < 0 || s.end <= s.start || s.end > p.file.Size(): // The library reports the damage.
-		case last >= 0 && s.start-merged[last].end <= maxGap:
-			merged[last].end = max(merged[last].end, s.end)
-		default:
-			merged = append(merged, s)
-		}
-	}
-	pieces, failures := parallel.Try(readAhead, merged, func(s span) ([]byte, error) {
-		piece := make([]byte, s.end-s.start)
-		_, err := io.ReadFull(io.NewSectionReader(p.file, s.start, s.end-s.start), piece)
+func (p *prefetched) fetch(spans []storage.Span) error {
+	// The library reports a span that is not in the file.
+	outside := func(s storage.Span) bool { return !storage.Span{End: p.file.Size()}.Covers(s) }
+	merged := storage.Coalesce(slices.DeleteFunc(spans, outside), maxGap)
+	pieces, failures := parallel.Try(readAhead, merged, func(s storage.Span) ([]byte, error) {
+		piece := make([]byte, s.Len())
+		_, err := io.ReadFull(io.NewSectionReader(p.file, s.Start, s.Len()), piece)
 		return piece, err
 	})
 	if err := cmp.Or(failures...); err != nil {
@@ -54,8 +44,8 @@ func (p *prefetched) fetch(spans []span) error {
 // ReadAt implements io.ReaderAt.
 func (p *prefetched) ReadAt(into []byte, offset int64) (int, error) {
 	for i, s := range p.spans {
-		if s.start <= offset && offset+int64(len(into)) <= s.end {
-			return copy(into, p.pieces[i][offset-s.start:]), nil
+		if s.Covers(storage.Span{Start: offset, End: offset + int64(len(into))}) {
+			return copy(into, p.pieces[i][offset-s.Start:]), nil
 		}
 	}
 	return p.file.ReadAt(into, offset)

@@ -17,8 +17,28 @@ import (
 type Snapshot interface {
 	Describe() Definition
 	// DataFiles returns the files that may hold rows which a selection wants, in the order in
-	// which they were written, and how many files the table has in all.
-	DataFiles(context.Context, Selection) (files []File, total int, err error)
+	// which they were written, and the total of the others.
+	DataFiles(context.Context, Selection) (files []File, skipped Total, err error)
+}
+
+// Total counts some data files.
+type Total struct {
+	Files int
+	Bytes int64
+}
+
+// Add counts a file of some size.
+func (t *Total) Add(size int64) {
+	t.Files++
+	t.Bytes += size
+}
+
+// TotalOf counts files.
+func TotalOf(files []File) (total Total) {
+	for _, file := range files {
+		total.Add(file.Size)
+	}
+	return total
 }
 
 // Selection says which files a scan needs, and what it must know of them.

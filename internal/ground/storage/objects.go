@@ -79,7 +79,7 @@ func DeleteAll(ctx context.Context, store Store, dir Location) error {
 
 // ReaderAt reads parts of an object, with one request for each.
 func ReaderAt(ctx context.Context, store Store, object Object) *io.SectionReader {
-	return io.NewSectionReader(readerAt(func(p []byte, offset int64) (int, error) {
+	return io.NewSectionReader(ReadAtFunc(func(p []byte, offset int64) (int, error) {
 		if len(p) == 0 {
 			return 0, nil
 		}
@@ -92,9 +92,11 @@ func ReaderAt(ctx context.Context, store Store, object Object) *io.SectionReader
 	}), 0, object.Size)
 }
 
-type readerAt func(p []byte, offset int64) (int, error)
+// ReadAtFunc makes an io.ReaderAt of a function.
+type ReadAtFunc func(p []byte, offset int64) (int, error)
 
-func (f readerAt) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
+// ReadAt implements io.ReaderAt.
+func (f ReadAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
 
 // IsEmpty reports whether there is no object under dir.
 func IsEmpty(ctx context.Context, store Store, dir Location) (bool, error) {
@@ -120,7 +122,7 @@ func TailReaderAt(ctx context.Context, store Store, object Object) *io.SectionRe
 		_, err := file.ReadAt(content, start)
 		return content, err
 	})
-	return io.NewSectionReader(readerAt(func(p []byte, offset int64) (int, error) {
+	return io.NewSectionReader(ReadAtFunc(func(p []byte, offset int64) (int, error) {
 		if offset < start {
 			return file.ReadAt(p, offset)
 		}

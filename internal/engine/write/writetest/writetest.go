@@ -70,7 +70,7 @@ func (table Table) Append(t testing.TB, rows string) []delta.Add {
 // ReadAll returns a read of some columns of all the files of a table.
 func ReadAll(t testing.TB, snapshot *delta.Snapshot, columns ...int) query.Read {
 	t.Helper()
-	read, _, err := query.Prune(t.Context(), skipping.Over(snapshot), columns, table.Predicate{})
+	read, err := query.Prune(t.Context(), skipping.Over(snapshot), columns, table.Predicate{})
 	require.NoError(t, err)
 	return read
 }

@@ -13,15 +13,9 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
-
-// bounds encloses a column's values in one file. An unknown bound is nil.
-type bounds struct {
-	low, high          any
-	noNulls, onlyNulls bool
-	mayHaveNaN         bool
-}
 
 // file parses its statistics when they are first needed.
 type file struct {
@@ -68,45 +62,45 @@ func seekMember(decoder *jsontext.Decoder, name string) bool {
 	return false
 }
 
-func (t tree) value(c *column) any {
-	text, ok := t.text(c.path)
+func (t tree) value(c *table.Column) any {
+	text, ok := t.text(c.Path)
 	if !ok {
 		return nil
 	}
-	value, _ := table.ParseValue(text, c.field.Type.Kind)
+	value, _ := table.ParseValue(text, c.Field.Type.Kind)
 	return value
 }
 
-func (c *column) bounds(f *file) bounds {
-	if c.partition {
-		value, err := table.PartitionValue(f.PartitionValues, c.path[0], c.field)
+func (f *file) bounds(c *table.Column) table.Bounds {
+	if c.Partition {
+		value, err := table.PartitionValue(f.PartitionValues, c.Path[0], c.Field)
 		if err != nil {
-			return bounds{}
+			return table.Bounds{}
 		}
-		return bounds{low: value, high: value, noNulls: value != nil, onlyNulls: value == nil}
+		return table.Bounds{Low: value, High: value, NoNulls: value != nil, OnlyNulls: value == nil}
 	}
 	if f.stats == nil {
 		if f.stats = new(statistics); json.Unmarshal([]byte(f.Stats), f.stats) != nil {
 			f.stats = new(statistics)
 		}
 	}
-	kind := c.field.Type.Kind
-	b := bounds{
-		low:        c.loosen(f.stats.MinValues.value(c), -1),
-		high:       c.loosen(f.stats.MaxValues.value(c), +1),
-		mayHaveNaN: kind == types.Float || kind == types.Double,
+	kind := c.Field.Type.Kind
+	b := table.Bounds{
+		Low:        loosen(c, f.stats.MinValues.value(c), -1),
+		High:       loosen(c, f.stats.MaxValues.value(c), +1),
+		MayHaveNaN: kind == types.Float || kind == types.Double,
 	}
-	if nulls, ok := f.stats.NullCount.text(c.path); ok {
-		b.noNulls = nulls == "0"
-		b.onlyNulls = f.stats.NumRecords != nil && nulls == strconv.FormatInt(*f.stats.NumRecords, 10)
+	if nulls, ok := f.stats.NullCount.text(c.Path); ok {
+		b.NoNulls = nulls == "0"
+		b.OnlyNulls = f.stats.NumRecords != nil && nulls == strconv.FormatInt(*f.stats.NumRecords, 10)
 	}
 	return b
 }
 
 // loosen moves a stored bound outward by as much as its writer may have rounded it.
-func (c *column) loosen(bound any, direction int) any {
+func loosen(c *table.Column, bound any, direction int) any {
 	const digitsOfADouble = 15
-	t := c.field.Type
+	t := c.Field.Type
 	switch v := bound.(type) {
 	case string:
 		// A maximum may be a prefix, with or without a character added to break ties.
@@ -119,7 +113,7 @@ func (c *column) loosen(bound any, direction int) any {
 		}
 	case float64:
 		// The digits of a float, also of one since widened, are not those of a double.
-		if _, widened := c.field.Metadata["delta.typeChanges"]; widened || t.Kind == types.Float {
+		if _, widened := c.Field.Metadata["delta.typeChanges"]; widened || t.Kind == types.Float {
 			return float64(math.Nextafter32(float32(v), float32(math.Inf(direction))))
 		}
 	case *big.Rat:
@@ -136,26 +130,15 @@ func (c *column) loosen(bound any, direction int) any {
 	return bound
 }
 
-// Range encloses a column's values in one file. An unknown bound is nil. A string's
-// High is a prefix followed by the byte 0xff.
-type Range struct {
-	Low, High          any
-	NoNulls, OnlyNulls bool
-}
-
-// Ranges returns a function that gives a file's range for each of some columns, which
-// are named from the top of the schema down.
-func Ranges(definition table.Definition, names [][]string) func(delta.Add) []Range {
-	columns := make([]*column, len(names))
-	for i := range names {
-		columns[i] = findColumn(definition, names[i])
-	}
-	return func(add delta.Add) []Range {
-		f, ranges := file{Add: add}, make([]Range, len(columns))
+// Ranges returns a function that gives a file's bounds for each of some columns, which are
+// named from the top of the schema down. A string's High is a prefix followed by the byte 0xff.
+func Ranges(definition table.Definition, names [][]string) func(delta.Add) []table.Bounds {
+	columns := slice.Map(names, definition.FindColumn)
+	return func(add delta.Add) []table.Bounds {
+		f, ranges := file{Add: add}, make([]table.Bounds, len(columns))
 		for i, c := range columns {
 			if c != nil {
-				b := c.bounds(&f)
-				ranges[i] = Range{b.low, b.high, b.noNulls, b.onlyNulls}
+				ranges[i] = f.bounds(c)
 			}
 		}
 		return ranges
@@ -165,12 +148,12 @@ func Ranges(definition table.Definition, names [][]string) func(delta.Add) []Ran
 // Lowest returns a function that gives a value which none in a file's column is below,
 // or nil if the log does not say. It is not ok for a file that has only nulls there.
 func Lowest(definition table.Definition, path []string) func(delta.Add) (low any, ok bool) {
-	c := findColumn(definition, path)
+	c := definition.FindColumn(path)
 	return func(add delta.Add) (any, bool) {
 		if c == nil {
 			return nil, true
 		}
-		b := c.bounds(&file{Add: add})
-		return b.low, !b.onlyNulls
+		b := (&file{Add: add}).bounds(c)
+		return b.Low, !b.OnlyNulls
 	}
 }

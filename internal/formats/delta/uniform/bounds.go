@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"tarn/internal/formats/delta/skipping"
+	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
 )
 
@@ -15,7 +15,7 @@ import (
 const boundLength = 32
 
 // measure records what is certain of a column's values in the file.
-func (f *dataFile) measure(c column, r skipping.Range) {
+func (f *dataFile) measure(c column, r table.Bounds) {
 	if r.NoNulls || r.OnlyNulls {
 		nulls := f.Rows
 		if r.NoNulls {

@@ -13,6 +13,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/skipping"
+	"tarn/internal/formats/table"
 	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/storage"
 )
@@ -34,7 +35,7 @@ type writer struct {
 	snapshot   snapshotRecord
 	partitions []partition
 	measured   []column
-	ranges     func(delta.Add) []skipping.Range
+	ranges     func(delta.Add) []table.Bounds
 	definition string
 	header     map[string][]byte
 
