@@ -1,7 +1,7 @@
 # build and test need only Go and a C compiler. The others install the programs
 # that they need under the user's cache directory, with micromamba, npm and Maven.
 
-.PHONY: build test race lint interop connectors soak bench dist
+.PHONY: build test race lint interop connectors soak fuzz bench dist
 
 build:
 	go build -o bin/tarn ./cmd/tarn
@@ -38,6 +38,9 @@ connectors:
 
 soak:
 	go test -tags interop,connectors -count=1 -timeout 3h -v ./interop -run WritesThroughHandovers -handovers 200
+
+fuzz:
+	go test -tags interop -count=1 -timeout 2h -v ./interop/fuzzed -for 1h -seed "$$(date +%s)"
 
 bench:
 	go test -tags bench -count=1 -timeout 2h -p 1 -v -bench . ./bench/...

@@ -114,14 +114,7 @@ func (c connection) call(request, body string, reply io.Writer) (status int, err
 }
 
 func (s catalogServer) metric(t *testing.T, name string) float64 {
-	var page strings.Builder
-	c := s.connect(t)
-	defer c.Close()
-	_, err := c.call("GET /metrics", "", &page)
-	require.NoError(t, err)
-	value, err := strconv.ParseFloat(regexp.MustCompile(`(?m)^` + name + ` (.*)$`).FindStringSubmatch(page.String())[1], 64)
-	require.NoError(t, err)
-	return value
+	return s.Metric(t, s.token, name)
 }
 
 // rate sends count requests over 16 connections. It returns how many a second were

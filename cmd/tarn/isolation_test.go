@@ -51,6 +51,16 @@ func TestNoStatementHurtsTheServer(t *testing.T) {
 	}
 }
 
+func TestTheHistoryHasAStatementsPeakMemory(t *testing.T) {
+	home := t.TempDir()
+	url, _, stop := serve(t, home)
+	defer stop()
+	env := []string{"TARN_URL=" + url, "TARN_TOKEN=" + run(t, nil, "--home", home, "token", "create", "admin")}
+	run(t, env, "sql", "SELECT count(DISTINCT id) FROM range(10000000); SELECT 1")
+	require.Equal(t, "statement_text,large\nSELECT count(DISTINCT id) FROM range(?),true\nSELECT ?,false\n",
+		run(t, env, "sql", "--format", "csv", "SELECT statement_text, peak_memory_bytes > 80e6 AS large FROM system.query.history ORDER BY start_time"))
+}
+
 func TestTheTimeoutFreesTheOnlyPlaceForAStatement(t *testing.T) {
 	env, stop := serveStranger(t, "--statement-timeout", "2s", "--max-statements", "1")
 	defer stop()

@@ -75,8 +75,8 @@ func (c *Caller) As(other *access.Caller) *Caller { return c.lake.newCaller(c.Ta
 
 // ForStatement returns the caller for one statement, which is part of a transaction unless that
 // is nil. Done records the statement's lineage.
-func (c *Caller) ForStatement(transaction *tables.Transaction) (_ *Caller, done func()) {
-	traced, done := c.InStatement()
+func (c *Caller) ForStatement(id string, transaction *tables.Transaction) (_ *Caller, done func()) {
+	traced, done := c.InStatement(id)
 	consistent := c.Tables.As(traced).Pinned()
 	return c.lake.newCaller(consistent.In(transaction)), done
 }

@@ -78,7 +78,7 @@ var unprivileged = strings.Fields(`
 // steps are what one service offers to the others. They leave some checks or the audit to those.
 var steps = strings.Fields(`
 	Audit AuditFailure AuditIn Authorize Change Check ConcealRecovery DeferringRecord Delegate Guard InStatement
-	LinkGuard LogAt MayReuse NoteUse RunAs TraceRead TraceWrite UpdateUnchecked Within
+	LinkGuard LogAt MayReuse NoteQuery NoteUse RunAs TraceRead TraceWrite UpdateUnchecked Within
 	Catalog.ChangeAt Catalog.SyncName Compat.StartCopy
 	Federation.SyncIfForeign Federation.SyncListing Federation.TakeOver
 	Migration.FinishSwitches Migration.ListHandovers Migration.SettleAbandoned
@@ -299,6 +299,9 @@ func operations() map[string]operation {
 		}},
 		"AuditEvents": {[]string{"USE SCHEMA on SCHEMA system.access", "SELECT on TABLE system.access.audit"}, func(ctx X, _ G, c C) error {
 			return only(c.AuditEvents(ctx, access.Period{}))
+		}},
+		"QueryEvents": {[]string{"USE SCHEMA on SCHEMA system.query", "SELECT on TABLE system.query.history"}, func(ctx X, _ G, c C) error {
+			return only(c.QueryEvents(ctx, access.Period{}))
 		}},
 		"LineageEvents": {[]string{"USE SCHEMA on CATALOG system", "SELECT on CATALOG system"}, func(ctx X, _ G, c C) error {
 			return only(c.LineageEvents(ctx, access.Period{}))

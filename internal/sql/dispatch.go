@@ -37,6 +37,8 @@ func (x *execution) run(ctx context.Context, statement syntax.Statement) (Result
 		return x.describe(ctx, s)
 	case *syntax.DescribeQuery:
 		return x.describeQuery(ctx, s)
+	case *syntax.Explain:
+		return x.explain(ctx, s)
 	case *syntax.DescribeDetail:
 		return x.describeDetail(ctx, s)
 	case *syntax.DescribeHistory:

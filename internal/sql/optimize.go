@@ -63,7 +63,7 @@ func (x *execution) rearrange(ctx context.Context, name syntax.Name, where *synt
 	if err := x.noteZOrder(ctx, ref, options.ZOrderBy); err != nil {
 		return Result{}, err
 	}
-	table, o, err := x.caller.Optimize.Optimize(ctx, ref, x.engine, options)
+	table, o, err := x.caller.Optimize.Optimize(ctx, ref, x.within.metered, options)
 	return Tabulate([]row{{table.Location.String(), optimizeMetrics{
 		NumAdded: o.Written.Files, NumRemoved: o.Read.Files, Added: fileTally(o.Written), Removed: fileTally(o.Read),
 		Partitions: o.Partitions, Batches: o.Commits, Considered: o.Considered.Files, Skipped: max(o.Considered.Files-o.Read.Files, 0),
@@ -96,7 +96,7 @@ func (x *execution) analyze(ctx context.Context, s *syntax.Analyze) error {
 			return err
 		}
 	}
-	_, err = x.caller.Optimize.Analyze(ctx, ref, x.engine, maintain.AnalyzeOptions{All: s.Delta})
+	_, err = x.caller.Optimize.Analyze(ctx, ref, x.within.metered, maintain.AnalyzeOptions{All: s.Delta})
 	return err
 }
 

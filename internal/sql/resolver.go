@@ -62,8 +62,10 @@ func (x *execution) resolver(pinned ...tables.Table) *resolver {
 
 func (x *execution) binder(ctx context.Context) *bind.Binder { return x.resolver().binder(ctx) }
 
-func (r *resolver) binder(ctx context.Context) *bind.Binder {
-	return bind.New(ctx, bind.Session{Resolver: r, User: r.x.caller.User(), Namespace: r.x.namespace, Now: r.x.now, Evaluate: r.x.evaluate, List: r.x.list})
+func (r *resolver) binder(ctx context.Context) *bind.Binder { return r.x.binderWith(ctx, r) }
+
+func (x *execution) binderWith(ctx context.Context, r bind.Resolver) *bind.Binder {
+	return bind.New(ctx, bind.Session{Resolver: r, User: x.caller.User(), Namespace: x.namespace, Now: x.now, Evaluate: x.evaluate, List: x.list})
 }
 
 // scanned reports whether the queries bound so far read the latest version of a table.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"tarn/internal/engine/query"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/lake"
@@ -47,6 +49,7 @@ func (s *Session) Namespace() string { return s.namespace.Catalog + "." + s.name
 // execution is the running of one statement.
 type execution struct {
 	*Session
+	within run
 	// caller is the session's principal, who sees the tables as of this statement or its transaction.
 	caller *lake.Caller
 	work   *query.Statement
@@ -56,16 +59,26 @@ type execution struct {
 // Run runs a statement and hands its result to emit. The rows are computed as emit
 // reads them, and cannot be read after it returns.
 func (s *Session) Run(ctx context.Context, source syntax.Source, emit func(Result) error) error {
+	started, id := time.Now(), uuid.NewString()
+	engine, meter := s.engine.Metered()
 	statement, err := source.Parse(s.Parameters)
 	if err != nil {
 		s.abortIfOpen()
-		return err
+	} else {
+		err = s.execute(ctx, run{id, engine}, statement, emit)
 	}
-	return s.Execute(ctx, statement, emit)
+	s.principal.NoteQuery(queryEvent(id, source, time.Since(started), meter.Total(), err))
+	return err
 }
 
-// Execute is Run for a statement that needs no parsing.
-func (s *Session) Execute(ctx context.Context, statement syntax.Statement, emit func(Result) error) (err error) {
+// run is one call of Run, which a block's statements share.
+type run struct {
+	id string
+	// metered is the session's engine, with a meter for this run.
+	metered *query.Engine
+}
+
+func (s *Session) execute(ctx context.Context, r run, statement syntax.Statement, emit func(Result) error) (err error) {
 	defer func() {
 		if err != nil {
 			s.abortIfOpen()
@@ -76,9 +89,9 @@ func (s *Session) Execute(ctx context.Context, statement syntax.Statement, emit 
 		return err
 	}
 	leaveOutSecrets(ctx, statement)
-	caller, recordLineage := s.principal.ForStatement(transaction)
+	caller, recordLineage := s.principal.ForStatement(r.id, transaction)
 	defer recordLineage()
-	x := &execution{Session: s, caller: caller, work: s.engine.Statement(), now: caller.Now()}
+	x := &execution{Session: s, within: r, caller: caller, work: r.metered.Statement(), now: caller.Now()}
 	defer x.work.Close()
 	result, err := x.run(ctx, statement)
 	if err != nil {

@@ -11,7 +11,7 @@ func TestWhatIsBuiltInIsListed(t *testing.T) {
 	names := func(column, listing string) string {
 		return "SELECT array_join(array_sort(collect_list(" + column + ")), ' ') FROM (SHOW " + listing + ")"
 	}
-	l.ana.gets(names("databaseName", "SCHEMAS IN System"), "access information_schema storage")
+	l.ana.gets(names("databaseName", "SCHEMAS IN System"), "access information_schema query storage")
 	l.ana.gets(names("tableName", "TABLES IN system.ACCESS"), "audit table_lineage")
 	l.ana.gets(names("tableName", "TABLE EXTENDED IN system.storage LIKE 'auto*'"), "auto_upgrade_operations_history")
 	l.ana.gets(names("viewName", "VIEWS IN system.information_schema LIKE 'schema*'"), "schema_privileges schema_tags schemata")

@@ -79,6 +79,8 @@ func (x *execution) systemTable(reader *lake.Caller, name metastore.TableName) (
 		return journaled(x, full, reader.AuditEvents, auditRowOf), true
 	case access.LineageTable:
 		return journaled(x, full, reader.LineageEvents, lineageRowOf), true
+	case access.QueryTable:
+		return journaled(x, full, reader.QueryEvents, queryRowOf), true
 	case access.OperationsTable:
 		return operationHistory(x, reader, full, operationRowOf), true
 	case access.UpgradesTable:
@@ -126,10 +128,9 @@ func periodOf(p table.Predicate) access.Period {
 			period = access.Period{From: max(period.From, inner.From), To: min(period.To, inner.To)}
 		}
 	}
-	if len(p.Values) != 1 {
+	if len(p.Values) != 1 || !slices.Contains([]string{"event_time", "event_date", "start_time"}, p.Column[0]) {
 		return period
 	}
-	// Only event_time and event_date hold times.
 	if at, ok := p.Values[0].(time.Time); ok {
 		if p.Op == table.Equal || p.Op == table.Greater || p.Op == table.GreaterOrEqual {
 			period.From = metastore.MillisOf(at)
@@ -182,7 +183,7 @@ func builtIn(catalog string) (tables []metastore.Table) {
 		add(access.SystemCatalog + "." + access.InformationSchema + "." + view)
 	}
 	if strings.EqualFold(catalog, access.SystemCatalog) {
-		for _, table := range []string{access.AuditTable, access.LineageTable, access.UpgradesTable, access.OperationsTable} {
+		for _, table := range []string{access.AuditTable, access.LineageTable, access.QueryTable, access.UpgradesTable, access.OperationsTable} {
 			add(table)
 		}
 	}

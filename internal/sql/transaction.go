@@ -56,7 +56,7 @@ func (s *Session) enter(statement syntax.Statement) (*tables.Transaction, error)
 
 func checkTransactional(statement syntax.Statement) error {
 	switch s := statement.(type) {
-	case *syntax.Query, *syntax.Insert, *syntax.Update, *syntax.Delete, *syntax.Merge, *syntax.Use, *syntax.Describe:
+	case *syntax.Query, *syntax.Insert, *syntax.Update, *syntax.Delete, *syntax.Merge, *syntax.Use, *syntax.Describe, *syntax.Explain:
 		return nil
 	case *syntax.Atomic:
 		for _, inner := range s.Statements {
@@ -90,30 +90,30 @@ func (x *execution) commit(ctx context.Context) error {
 	case ended.Work == nil:
 		return errTransactionAborted.New("a statement of this transaction failed, so it has been rolled back; run it again from BEGIN TRANSACTION")
 	}
-	return x.caller.Tables.CommitTransaction(ctx, x.engine, ended.Work)
+	return x.caller.Tables.CommitTransaction(ctx, x.within.metered, ended.Work)
 }
 
 // atomic returns the result of the block's last statement.
 func (x *execution) atomic(ctx context.Context, block *syntax.Atomic) (last Result, err error) {
 	if x.InTransaction() {
-		return x.runBlock(ctx, block)
+		return x.runBlock(ctx, x.within, block)
 	}
 	if err := checkTransactional(block); err != nil {
 		return Result{}, err
 	}
-	err = x.caller.Tables.Atomically(ctx, x.engine, func(work *tables.Transaction) (err error) {
+	err = x.caller.Tables.Atomically(ctx, x.within.metered, func(work *tables.Transaction) (err error) {
 		// A USE in the block ends with it, so that each attempt names the same tables.
 		session := *x.Session
 		session.transaction = &Transaction{Work: work}
-		last, err = session.runBlock(ctx, block)
+		last, err = session.runBlock(ctx, x.within, block)
 		return err
 	})
 	return last, err
 }
 
-func (s *Session) runBlock(ctx context.Context, block *syntax.Atomic) (last Result, err error) {
+func (s *Session) runBlock(ctx context.Context, r run, block *syntax.Atomic) (last Result, err error) {
 	for i, statement := range block.Statements {
-		err := s.Execute(ctx, statement, func(result Result) (err error) {
+		err := s.execute(ctx, r, statement, func(result Result) (err error) {
 			last, err = drain(result, i == len(block.Statements)-1)
 			return err
 		})

@@ -2,11 +2,14 @@ package peers
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -33,6 +36,24 @@ func Serve(t testing.TB, home string, env []string, flags ...string) Server {
 func (s Server) Token(t testing.TB, principal string) string {
 	t.Helper()
 	return strings.TrimSpace(string(Output(t, Command(t, nil, Tarn(t), "--home", s.Home, "token", "create", principal))))
+}
+
+// Metric returns the value of one of the server's metrics that has no labels.
+func (s Server) Metric(t testing.TB, token, name string) float64 {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.URL+"/metrics", nil)
+	require.NoError(t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	line := regexp.MustCompile(`(?m)^` + name + ` (.*)$`).FindSubmatch(page)
+	require.NotNil(t, line, "%s", page)
+	value, err := strconv.ParseFloat(string(line[1]), 64)
+	require.NoError(t, err)
+	return value
 }
 
 // Env leads a client to the server.

@@ -49,6 +49,13 @@ func (c *Caller) AuditFailure(a audit.Action, err error) error {
 	return err
 }
 
+// NoteQuery records a statement that has just ended.
+func (c *Caller) NoteQuery(event metastore.QueryEvent) {
+	event.Occasion = c.occasion()
+	event.At -= metastore.Millis(event.Duration)
+	c.home.Journal.Add(func(batch *metastore.Batch) { batch.Queries = append(batch.Queries, event) })
+}
+
 // NoteUse records a use of a table just now, for predictive optimization to learn from.
 func (c *Caller) NoteUse(use metastore.Use) {
 	use.At = metastore.MillisOf(c.Now())

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/google/uuid"
-
 	"tarn/internal/ground/metastore"
 )
 
@@ -18,12 +16,12 @@ type flow struct {
 
 // InStatement returns a caller whose reads count as the sources of its writes. Done records
 // their lineage.
-func (c *Caller) InStatement() (_ *Caller, done func()) {
+func (c *Caller) InStatement(id string) (_ *Caller, done func()) {
 	traced := *c
 	traced.flow = &flow{seen: map[metastore.LineageEvent]bool{}}
 	return &traced, func() {
 		if events := traced.flow.events(); len(events) > 0 {
-			c.trace(uuid.NewString(), events...)
+			c.trace(id, events...)
 		}
 	}
 }

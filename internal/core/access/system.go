@@ -19,6 +19,8 @@ const (
 	AccessSchema = SystemCatalog + ".access"
 	AuditTable   = AccessSchema + ".audit"
 	LineageTable = AccessSchema + ".table_lineage"
+	QuerySchema  = SystemCatalog + ".query"
+	QueryTable   = QuerySchema + ".history"
 	// These two need no grant, as each caller is shown the rows of the tables that it sees.
 	OperationsTable = SystemCatalog + ".storage.predictive_optimization_operations_history"
 	UpgradesTable   = SystemCatalog + ".storage.auto_upgrade_operations_history"
@@ -30,10 +32,12 @@ func SystemObject(id string) (metastore.Object, bool) {
 	switch id {
 	case SystemCatalog:
 		o.Kind = metastore.CatalogKind
-	case AccessSchema:
+	case AccessSchema, QuerySchema:
 		o.Kind, o.ParentID = metastore.SchemaKind, SystemCatalog
 	case AuditTable, LineageTable:
 		o.Kind, o.ParentID = metastore.TableKind, AccessSchema
+	case QueryTable:
+		o.Kind, o.ParentID = metastore.TableKind, QuerySchema
 	}
 	return o, o.Kind != ""
 }
@@ -49,6 +53,11 @@ func (c *Caller) AuditEvents(ctx context.Context, period Period) (iter.Seq2[meta
 // LineageEvents reads the record of which tables were read and written.
 func (c *Caller) LineageEvents(ctx context.Context, period Period) (iter.Seq2[metastore.Numbered[metastore.LineageEvent], error], error) {
 	return Events[metastore.LineageEvent](ctx, c, LineageTable, period)
+}
+
+// QueryEvents reads the history of statements.
+func (c *Caller) QueryEvents(ctx context.Context, period Period) (iter.Seq2[metastore.Numbered[metastore.QueryEvent], error], error) {
+	return Events[metastore.QueryEvent](ctx, c, QueryTable, period)
 }
 
 // Events returns the rows of a system table over a period, to a caller with SELECT on it.

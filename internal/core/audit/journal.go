@@ -33,7 +33,7 @@ func NewJournal(meta *metastore.Store) *Journal { return &Journal{meta: meta} }
 func (j *Journal) Add(appendTo func(*metastore.Batch)) {
 	j.lock.Lock()
 	appendTo(&j.batch)
-	full := len(j.batch.Audit)+len(j.batch.Lineage)+len(j.batch.Uses) >= maxBatch
+	full := len(j.batch.Audit)+len(j.batch.Lineage)+len(j.batch.Queries)+len(j.batch.Uses) >= maxBatch
 	if j.timer == nil {
 		j.timer = time.AfterFunc(flushDelay, func() { j.flushOrWarn(j.meta.Record) })
 	}
@@ -75,7 +75,7 @@ func (j *Journal) Flush(ctx context.Context) error {
 	return errors.Join(j.flushTo(ctx, j.meta.Record), j.meta.Drain(ctx))
 }
 
-// DefaultRetention is how long audit and lineage are kept by default.
+// DefaultRetention is how long audit, lineage and query history are kept by default.
 const DefaultRetention = 365 * 24 * time.Hour
 
 // Close stores the events that are still in memory. They go to the home's spool, which is

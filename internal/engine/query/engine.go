@@ -41,7 +41,8 @@ type Engine struct {
 	disk    diskShares
 	tempDir string
 	memory  int64
-	swept   sync.Once
+	swept   *sync.Once
+	meter   *Meter
 	open    func() (duck.Instance, error)
 }
 
@@ -55,6 +56,8 @@ func NewEngine(opts Options) *Engine {
 		cache:   cache.New(filepath.Join(opts.Dir, "files"), disk.cache),
 		disk:    disk,
 		memory:  opts.MemoryBytes,
+		swept:   new(sync.Once),
+		meter:   new(Meter),
 		tempDir: filepath.Join(opts.Dir, "tmp"),
 		open:    opts.Open,
 	}
@@ -79,6 +82,8 @@ type Statement struct {
 	// pinned is the size of the excerpts that the statement holds until it ends.
 	pinned    int64
 	onlyPlans bool
+	// peakMemory is that of the instances which have been closed.
+	peakMemory int64
 
 	// Sources reach the rest while a query runs.
 	mu          sync.RWMutex
@@ -117,7 +122,8 @@ func (s *Statement) Close() {
 		// What cannot be removed now is swept later.
 		_ = errors.Join(os.RemoveAll(s.dir), s.dirLock.Close())
 	}
-	*s = Statement{engine: s.engine}
+	s.engine.meter.add(s.Cost())
+	*s = Statement{engine: s.engine, reader: s.engine.cache.NewReader()}
 }
 
 // Allow lets queries use the files under a directory. As an instance is locked

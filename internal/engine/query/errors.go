@@ -110,6 +110,8 @@ func classify(kind, text string) error {
 		return ErrTooComplex.New("the query is over 1,000 levels deep once its CTEs and its columns' types are expanded; store a step of it in a table, or leave out its most deeply nested columns")
 	case strings.HasPrefix(text, "Maximum grouping set count"):
 		return ErrTooComplex.New("GROUP BY makes over 65,535 grouping sets; give CUBE fewer columns, or list the sets with GROUPING SETS")
+	case kind == "Binder" && has("quantile"):
+		return fault.ErrInvalid.New("a percentile must be a constant from 0 to 1; correct the array of them")
 	case has("more than one row returned by a subquery"):
 		return ErrSubqueryRows.New("a subquery used as a value returned more than one row; aggregate it, or add LIMIT 1")
 	case has("map keys must be unique"):

@@ -34,6 +34,7 @@ func (s *Statement) closeUnusedInstance() {
 
 func (s *Statement) closeInstance() {
 	if s.db != nil {
+		s.peakMemory = max(s.peakMemory, s.db.PeakMemory())
 		s.db.Close()
 		s.db, s.hasTables = nil, false
 		s.added, s.addFailure = duck.Inputs{}, nil

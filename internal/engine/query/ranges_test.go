@@ -224,8 +224,8 @@ func TestOnlyWhatIsNeededIsFetched(t *testing.T) {
 				sql, err := statement.Read(t.Context(), read)
 				require.NoError(t, err)
 				require.Greater(t, count(t, statement, sql), int64(10))
-				require.LessOrEqual(t, statement.FetchedBytes(), int64(most))
-				tally := statement.Tally()
+				require.LessOrEqual(t, statement.Cost().FetchedBytes, int64(most))
+				tally := statement.Cost().Tally
 				require.Equal(t, query.Tally{Files: 1, RowGroups: c.rowGroups, SkippedRowGroups: 2 - c.rowGroups, Bytes: tally.Bytes, SkippedBytes: int64(len(content)) - tally.Bytes}, tally)
 			}
 		})

@@ -48,15 +48,14 @@ func (s *Statement) count(t Tally) {
 	s.tally.Add(t)
 }
 
-// Tally returns that of the statement's scans so far.
-func (s *Statement) Tally() Tally {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.tally
+// TakeTally returns that of the statement's scans so far, and starts anew.
+func (s *Statement) TakeTally() Tally {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	taken := s.tally
+	s.tally = Tally{}
+	return taken
 }
-
-// FetchedBytes returns how much of data files has come from object stores, and not from the cache.
-func (s *Statement) FetchedBytes() int64 { return s.reader.Fetched() }
 
 // OnlyPlan has the statement's scans tally their files from now on, and give no rows.
 func (s *Statement) OnlyPlan() { s.onlyPlans = true }

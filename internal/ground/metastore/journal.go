@@ -52,17 +52,44 @@ type Endpoint struct {
 	Path string    `json:"path,omitempty"`
 }
 
-// Event is either kind of event.
+// QueryEvent is one SQL statement, whose Occasion is its start.
+type QueryEvent struct {
+	Occasion
+	StatementID string `json:"statement"`
+	Text        string `json:"text"`
+	Status      string `json:"status"`
+	Error       string `json:"error,omitempty"`
+	Duration    int64  `json:"ms"`
+	// Reads is nil where it is withheld.
+	Reads        *Reads `json:"reads,omitempty"`
+	FetchedBytes int64  `json:"fetched,omitempty"`
+	PeakMemory   int64  `json:"memory,omitempty"`
+}
+
+// Reads is what a statement read of its tables, and what it skipped.
+type Reads struct {
+	Files            int64 `json:"files,omitempty"`
+	SkippedFiles     int64 `json:"skipped_files,omitempty"`
+	RowGroups        int64 `json:"groups,omitempty"`
+	SkippedRowGroups int64 `json:"skipped_groups,omitempty"`
+	Bytes            int64 `json:"bytes,omitempty"`
+	SkippedBytes     int64 `json:"skipped_bytes,omitempty"`
+}
+
+// Event is any kind of event.
 type Event interface {
-	AuditEvent | LineageEvent
+	AuditEvent | LineageEvent | QueryEvent
 	time() Millis
 }
 
 func kindOf[E Event]() string {
-	if _, isAudit := any(*new(E)).(AuditEvent); isAudit {
+	switch any(*new(E)).(type) {
+	case AuditEvent:
 		return "audit"
+	case LineageEvent:
+		return "lineage"
 	}
-	return "lineage"
+	return "query"
 }
 
 // Batch is events that are stored together.
@@ -70,6 +97,7 @@ type Batch struct {
 	ID      string
 	Audit   []AuditEvent
 	Lineage []LineageEvent
+	Queries []QueryEvent
 	Uses    []Use
 }
 
@@ -84,7 +112,8 @@ func (b Batch) Identified() Batch {
 // Record adds a batch to the journal, unless one with its id is there.
 func (tx *Tx) Record(batch Batch) error {
 	batch = batch.Identified()
-	return errors.Join(record(tx, batch.ID, batch.Audit), record(tx, batch.ID, batch.Lineage), tx.recordFlows(batch.Lineage), tx.recordUses(batch.ID, batch.Uses))
+	return errors.Join(record(tx, batch.ID, batch.Audit), record(tx, batch.ID, batch.Lineage), record(tx, batch.ID, batch.Queries),
+		tx.recordFlows(batch.Lineage), tx.recordUses(batch.ID, batch.Uses))
 }
 
 func record[E Event](tx *Tx, id string, events []E) error {
@@ -162,7 +191,7 @@ type Numbered[E Event] struct {
 // Expire forgets the batches that end before a time.
 func (s *Store) Expire(ctx context.Context, before Millis) error {
 	return s.write(ctx, 0, func(tx *Tx) error {
-		return errors.Join(tx.exec(`DELETE FROM journal WHERE kind IN ('audit', 'lineage') AND last_at < ?`, before), tx.exec(`DELETE FROM flows WHERE last_at < ?`, before))
+		return errors.Join(tx.exec(`DELETE FROM journal WHERE kind IN ('audit', 'lineage', 'query') AND last_at < ?`, before), tx.exec(`DELETE FROM flows WHERE last_at < ?`, before))
 	})
 }
 

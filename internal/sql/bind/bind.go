@@ -242,6 +242,9 @@ func (b *Binder) spend(pos syntax.Pos, steps int) {
 	if b.steps += steps; b.depth > maxDepth || b.steps > maxSteps || len(b.scans) > maxScans || b.written > maxWritten {
 		failTooComplex(pos)
 	}
+	if b.ctx.Err() != nil {
+		panic(failure{context.Cause(b.ctx)})
+	}
 }
 
 func failTooComplex(pos syntax.Pos) {

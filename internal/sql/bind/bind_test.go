@@ -150,6 +150,14 @@ func TestCallsThatRepeatAnOperandCannotBeNestedWithoutLimit(t *testing.T) {
 	}
 }
 
+func TestNestedCallsAreNamedInOnePass(t *testing.T) {
+	h := newHarness(t)
+	for _, call := range [][2]string{{"('a' LIKE ", ")"}, {"extract(DAY FROM timestamp_seconds(", "))"}} {
+		_, err := h.compile("SELECT " + strings.Repeat(call[0], 60) + "1" + strings.Repeat(call[1], 60))
+		require.NoError(t, err)
+	}
+}
+
 func TestUserTextStaysText(t *testing.T) {
 	h := newHarness(t)
 	pieces := rapid.SampledFrom([]string{"'", `"`, `\`, "`", "\x00", "$1", "$2", "--", "/*", ")", ";", "%", "é", "a", " OVER (", "lambda "})

@@ -110,10 +110,14 @@ func prettyLiteral(n *syntax.Literal) string {
 
 func prettyCase(n *syntax.Case) string {
 	var text strings.Builder
+	var operand string
+	if n.Operand != nil {
+		operand = pretty(n.Operand)
+	}
 	for _, when := range n.Whens {
 		condition := pretty(when.If)
 		if n.Operand != nil {
-			condition = "(" + pretty(n.Operand) + " = " + condition + ")"
+			condition = "(" + operand + " = " + condition + ")"
 		}
 		text.WriteString(" WHEN " + condition + " THEN " + pretty(when.Then))
 		if text.Len() > 1<<16 {
@@ -127,14 +131,16 @@ func prettyCase(n *syntax.Case) string {
 }
 
 func prettyCall(n *syntax.Call) string {
-	name, args := n.Name, prettyList(n.Args)
+	// Each part is spelled once, or nested calls would take exponential time.
+	parts := slice.Map(n.Args, pretty)
+	name, args := n.Name, commas(parts)
 	switch {
 	case name == syntax.Tuple:
 		name = "struct"
 	case name == "like" && len(n.Args) == 2:
-		return pretty(n.Args[0]) + " LIKE " + pretty(n.Args[1])
+		return parts[0] + " LIKE " + parts[1]
 	case name == "extract" && len(n.Args) == 2:
-		args = pretty(n.Args[0]) + " FROM " + pretty(n.Args[1])
+		args = parts[0] + " FROM " + parts[1]
 	case name == "round" && len(n.Args) == 1:
 		args += ", 0"
 	case name == "current_schema" || name == "current_database":

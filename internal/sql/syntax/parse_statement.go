@@ -54,6 +54,7 @@ func (p *parser) statement() Statement {
 		{"SHOW", p.show},
 		{"DESCRIBE", p.describe},
 		{"DESC", p.describe},
+		{"EXPLAIN", p.explain},
 	} {
 		if p.accept(rule.start) {
 			return rule.parse(pos)
@@ -61,6 +62,15 @@ func (p *parser) statement() Statement {
 	}
 	p.expected("a statement, such as SELECT, CREATE, ALTER or SHOW")
 	return nil
+}
+
+// explain has one form, whichever of Spark's modes is asked for.
+func (p *parser) explain(pos Pos) Statement {
+	p.acceptAny("EXTENDED", "FORMATTED", "COST", "CODEGEN")
+	if p.at("EXPLAIN") || p.at("BEGIN") {
+		p.expected("a query, INSERT, UPDATE, DELETE or CREATE TABLE")
+	}
+	return &Explain{Pos: pos, Statement: p.statement()}
 }
 
 // statementWith reads the statement after a WITH clause.

@@ -1,12 +1,25 @@
 package syntax_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"tarn/internal/sql/syntax"
 )
+
+func TestAnOutlineHasNoValues(t *testing.T) {
+	for statement, want := range map[string]string{
+		"select a,`b c` /* x */ from t where n = -1.5e3 and s in ('x', \"y\", r'z') -- x": "select a,`b c` from t where n = -? and s in (?, ?, ?)",
+		"SELECT * FROM delta.`s3://key:secret@bucket/t`":                                  "SELECT * FROM delta.?",
+		"SET fs.s3a.secret.key = bare":                                                    "SET fs.s3a.secret.key ...",
+		"SELECT 'open":                                                                    "SELECT ?",
+		"INSERT INTO t VALUES ('" + strings.Repeat("é", 5000) + "')":                      "INSERT INTO t VALUES (? ...",
+	} {
+		require.Equal(t, want, syntax.Outline(statement))
+	}
+}
 
 func TestSecretsAreNeitherKeptNorQuoted(t *testing.T) {
 	for _, statement := range []string{

@@ -412,6 +412,11 @@ type (
 		Table Name
 		Limit *int64
 	}
+	// Explain is EXPLAIN.
+	Explain struct {
+		Pos
+		Statement Statement
+	}
 	// DescribeQuery is DESCRIBE QUERY.
 	DescribeQuery struct {
 		Pos
@@ -422,7 +427,7 @@ type (
 // IsQuery reports whether a statement is run only for the rows that it returns.
 func IsQuery(statement Statement) bool {
 	switch statement.(type) {
-	case *Query, *Show, *ShowGrants, *ShowPrincipals, *ShowShareGrants, *Describe, *DescribeQuery, *DescribeDetail, *DescribeHistory:
+	case *Query, *Show, *ShowGrants, *ShowPrincipals, *ShowShareGrants, *Describe, *DescribeQuery, *DescribeDetail, *DescribeHistory, *Explain:
 		return true
 	}
 	return false

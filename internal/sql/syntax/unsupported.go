@@ -29,7 +29,6 @@ func (p *parser) refuseStatement() {
 	for _, s := range []struct{ start, advice string }{
 		{"COPY INTO", "use INSERT INTO with a query of the path, such as SELECT * FROM csv.`/dir`, which loads every file each time"},
 		{"FSCK REPAIR", "put the missing files back, or RESTORE a version whose files exist"},
-		{"EXPLAIN", "use DESCRIBE QUERY to check a query without running it"},
 		{"DECLARE", "pass a parameter, and write :name"},
 		{"SET VAR", "pass a parameter, and write :name"},
 		{"SET VARIABLE", "pass a parameter, and write :name"},

@@ -94,6 +94,8 @@ func (i *instance) Add(ctx context.Context, inputs Inputs) error {
 
 func (*instance) IsLost() bool { return false }
 
+func (*instance) PeakMemory() int64 { return 0 }
+
 func (i *instance) Close() {
 	i.main.close()
 	duckdb.Close(&i.db)

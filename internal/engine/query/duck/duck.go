@@ -38,6 +38,8 @@ type Instance interface {
 	Shape(ctx context.Context, sql string) (types.Type, error)
 	// IsLost reports whether its process has died. All its calls then fail.
 	IsLost() bool
+	// PeakMemory returns the most bytes that its process has held for it, or 0 if it shares this one.
+	PeakMemory() int64
 	// Close returns once no source is at work for the instance.
 	Close()
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/dustin/go-humanize"
 
 	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/types"
+	"tarn/internal/ground/wait"
 )
 
 // instance is a duck.Instance in a child process.
@@ -17,6 +20,8 @@ type instance struct {
 	pool         *Pool
 	process      *process
 	stopWatching context.CancelFunc
+	// peak is the most memory that watch has seen.
+	peak atomic.Int64
 
 	mu      sync.Mutex
 	sources []duck.Source
@@ -99,6 +104,18 @@ func (i *instance) producePass(ctx context.Context, number int, send func(reply)
 }
 
 func (i *instance) IsLost() bool { return i.process.alive.Err() != nil }
+
+func (i *instance) PeakMemory() int64 { return max(i.peak.Load(), i.process.memory()) }
+
+// watch kills the process if it takes more memory than the pool allows before ctx ends. DuckDB
+// does not count all that it takes, and a limit on address space would count too much.
+func (i *instance) watch(ctx context.Context) {
+	for limit := i.pool.memoryCap; wait.For(ctx, memoryInterval) == nil; {
+		if i.peak.Store(i.PeakMemory()); i.peak.Load() > limit {
+			i.process.kill(duck.Error("Out of Memory Error: it was ended at " + humanize.IBytes(uint64(limit))))
+		}
+	}
+}
 
 func (i *instance) Close() {
 	i.stopWatching()

@@ -67,9 +67,9 @@ func (pool *Pool) Open() (duck.Instance, error) {
 		return nil, err
 	}
 	watching, stop := context.WithCancel(p.alive)
-	go p.holdTo(watching, pool.memoryCap)
 	i := &instance{pool: pool, process: p, stopWatching: stop}
 	p.user.Store(i)
+	go i.watch(watching)
 	return i, nil
 }
 

@@ -3,18 +3,15 @@ package isolate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
 	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/yamux"
 	"github.com/prometheus/procfs"
 
-	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/wait"
 )
@@ -110,16 +107,6 @@ func (p *process) memory() int64 {
 	}
 	pages, _ := proc.Statm()
 	return int64(pages.Resident-pages.Shared) * int64(os.Getpagesize())
-}
-
-// holdTo kills the process if it takes more memory than a limit before ctx ends. DuckDB
-// does not count all that it takes, and a limit on address space would count too much.
-func (p *process) holdTo(ctx context.Context, limit int64) {
-	for wait.For(ctx, memoryInterval) == nil {
-		if p.memory() > limit {
-			p.kill(duck.Error(fmt.Sprintf("Out of Memory Error: it was ended at %s", humanize.IBytes(uint64(limit)))))
-		}
-	}
 }
 
 // stopGrace is how long a call that has been cancelled may go on before its process is killed.

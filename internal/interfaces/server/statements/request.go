@@ -74,13 +74,9 @@ func (r *request) run(ctx context.Context, session *sql.Session, emit func(sql.R
 		}
 	}
 	session.Parameters = r.parameters
-	statement, err := source(r.Statement).Parse(r.parameters)
-	if err != nil {
-		return err
-	}
-	err = session.Execute(ctx, statement, func(result sql.Result) error {
+	err := session.Run(ctx, source(r.Statement), func(result sql.Result) error {
 		err := emit(result)
-		if _, isBlock := statement.(*syntax.Atomic); isBlock && err != nil {
+		if err != nil && r.isBlock() {
 			err = fmt.Errorf("the block is committed, so do not run it again; as for its last query, %w", err)
 		}
 		return err
@@ -89,6 +85,12 @@ func (r *request) run(ctx context.Context, session *sql.Session, emit func(sql.R
 		return tables.ErrNotInTransaction.Sub("INTERACTIVE_TRANSACTION").New("each request is a session of its own, so a transaction cannot span several; send BEGIN ATOMIC ... END as one statement")
 	}
 	return err
+}
+
+func (r *request) isBlock() bool {
+	statement, _ := source(r.Statement).Parse(r.parameters)
+	_, isBlock := statement.(*syntax.Atomic)
+	return isBlock
 }
 
 func source(text string) syntax.Source {
