@@ -64,7 +64,7 @@ func TestTheHistoryOfStatements(t *testing.T) {
 	}
 	l.bo.gets(history("left(statement_text, 5), execution_status, error_message, read_files, pruned_files, read_row_groups, pruned_row_groups", "executed_by = 'ana'"),
 		"BEGIN,FINISHED,NULL,1,5,1,0 SELEC,FAILED,CAST_INVALID_INPUT,1,2,1,0 SELEC,FAILED,PARSE_SYNTAX_ERROR,0,0,0,0 SELEC,FAILED,PERMISSION_DENIED,0,0,0,0 SELEC,FINISHED,NULL,1,2,1,3")
-	l.bo.gets(history("read_files >= 3 AND total_duration_ms > 0 AND end_time > start_time", "statement_text = 'OPTIMIZE t' AND end_time > current_date() - 1"), "true")
+	l.bo.gets(history("read_files >= 2 AND total_duration_ms > 0 AND end_time > start_time", "statement_text = 'OPTIMIZE t' AND end_time > current_date() - 1"), "true")
 	l.bo.gets(history("count(*)", "statement_text LIKE '%secret''%' OR start_time < '2000-01-01'"), "0")
 	l.admin.gets(history("statement_text", "client_application = 'ana/1' AND statement_id IN (SELECT statement_id FROM system.access.table_lineage) AND read_row_groups + pruned_row_groups > 1"),
 		"SELECT s FROM t WHERE id = ?")

@@ -101,6 +101,17 @@ func TestCompactionIsGivenNoDamagedCacheEntry(t *testing.T) {
 	}
 }
 
+func TestPrefetchedFilesAreNotAskedForAgain(t *testing.T) {
+	table, store, _ := remoteTable(t)
+	engine := query.NewEngine(query.Options{Dir: t.TempDir()})
+	statement := engine.Statement()
+	defer statement.Close()
+	require.NoError(t, statement.Prefetch(t.Context(), writetest.ReadAll(t, table.Current(t))))
+	require.EqualValues(t, remoteFiles, store.reads.Swap(0))
+	require.NoError(t, readRemote(t, engine, table))
+	require.Zero(t, store.reads.Load())
+}
+
 func TestARestoredObjectIsNotBlamedForItsCachedDamage(t *testing.T) {
 	table, store, files := remoteTable(t)
 	engine := query.NewEngine(query.Options{Dir: t.TempDir()})

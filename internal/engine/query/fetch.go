@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/engine/query/cache"
 	"tarn/internal/engine/query/excerpt"
+	"tarn/internal/formats/table"
 	"tarn/internal/ground/parallel"
 )
 
@@ -54,6 +55,16 @@ func (s *Statement) fetch(ctx context.Context, parts []part) (dir string, err er
 	s.mu.Unlock()
 	return dir, parallel.Each(ctx, cache.ParallelRequests, unwritten, func(ctx context.Context, p *part) error {
 		return readFailure(p.Location, p.excerpt.Write(ctx, p.path))
+	})
+}
+
+// Prefetch brings the files of a read into the cache, whole, if there is room for them all.
+func (s *Statement) Prefetch(ctx context.Context, read Read) error {
+	if _, err := s.newScan(ctx, read); err != nil || !s.hasRoomFor(table.TotalOf(read.Files).Bytes) {
+		return err
+	}
+	return parallel.Each(ctx, cache.ParallelRequests, read.Files, func(ctx context.Context, file table.File) error {
+		return readFailure(file.Location, s.Open(read.Table, file).Load(ctx))
 	})
 }
 

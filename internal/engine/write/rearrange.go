@@ -89,8 +89,11 @@ func (w *Writer) prefetch(ctx context.Context, merges []Merge) error {
 	for _, merge := range merges {
 		files = append(files, merge.Files...)
 	}
-	_, err := w.read(ctx, files, query.Read{Positions: true})
-	return err
+	read, err := w.readOf(files, query.Read{})
+	if err != nil {
+		return err
+	}
+	return w.statement.Prefetch(ctx, read)
 }
 
 // merge stages the new files of one merge.

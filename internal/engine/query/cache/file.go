@@ -34,7 +34,7 @@ var windows = sync.Pool{New: func() any { return new(window) }}
 // File is a data file, which never changes.
 type File struct {
 	Location storage.Location
-	// Size is corrected by Tail and by CopyWhole.
+	// Size is corrected by the reads that reach the end.
 	Size int64
 
 	reader  *Reader
@@ -143,12 +143,23 @@ func (f *File) Tail(ctx context.Context, bytes int64) ([]byte, error) {
 // CopyWhole writes all of the file.
 func (f *File) CopyWhole(ctx context.Context, to *os.File) error {
 	return f.withTrueSize(func() error {
-		if err := f.Copy(ctx, []Range{{Span: storage.Span{End: f.Size}}}, to); err != nil {
+		if err := f.Copy(ctx, f.all(), to); err != nil {
 			return err
 		}
 		return to.Truncate(f.Size)
 	})
 }
+
+// Load brings all of the file into the cache.
+func (f *File) Load(ctx context.Context) error {
+	return f.withTrueSize(func() error { return f.Copy(ctx, f.all(), nowhere{}) })
+}
+
+func (f *File) all() []Range { return []Range{{Span: storage.Span{End: f.Size}}} }
+
+type nowhere struct{}
+
+func (nowhere) WriteAt(content []byte, _ int64) (int, error) { return len(content), nil }
 
 // Evict has the file fetched again.
 func (f *File) Evict() { _ = os.Remove(f.entry().path) }
