@@ -62,6 +62,35 @@ func TestWorkersShareOneCopy(t *testing.T) {
 	require.GreaterOrEqual(t, seconds[1]/seconds[3], 2.5)
 }
 
+// TestWorkersShareOneCompaction gives each process a link of its own to the store. The one
+// that was asked to compact is one of the workers.
+func TestWorkersShareOneCompaction(t *testing.T) {
+	const files, bytesPerSecond = 120, 10 << 20
+	minio, db := peers.MinIO(t), peers.Postgres(t)
+	seconds := map[int]float64{}
+	for _, workers := range []int{1, 3} {
+		database := "TARN_DATABASE_URL=" + db.URL
+		if workers == 1 {
+			database = "TARN_DATABASE_URL=" + metastoretest.NewSchema(t, db.URL)
+		}
+		capped := func() []string { return append(minio.Capped(t, bytesPerSecond).Env, database) }
+		h := newHome(t, append(slices.Clone(minio.Env), database), fmt.Sprint(minio.Root, "/managed-", workers))
+		h.run("sql", "CREATE TABLE t (id BIGINT, s STRING) TBLPROPERTIES (delta.targetFileSize = '32mb')")
+		h.run("sql", strings.Repeat("INSERT INTO t SELECT id, sha2(string(rand()), 256) FROM range(30000);", files))
+		const digest = "SELECT count(*), count(DISTINCT s), max(s) FROM t"
+		before := h.run("sql", digest)
+		for range workers - 1 {
+			peers.Worker(t, capped())
+		}
+		db.AwaitMembers(t, workers-1)
+		far := home{t, append(capped(), "TARN_HOME="+t.TempDir())}
+		seconds[workers] = timed(func() { far.run("sql", "OPTIMIZE t") }).Seconds()
+		require.Equal(t, before, h.run("sql", digest))
+		t.Logf("%d workers: %.1f s for %s", workers, seconds[workers], h.run("sql", "SELECT operationMetrics FROM (DESCRIBE HISTORY t) WHERE operation = 'OPTIMIZE'"))
+	}
+	t.Logf("three are %.2fx as fast as one", seconds[1]/seconds[3])
+}
+
 // TestRequestCounts counts what a conversion asks of S3, within it and from it to another
 // store, which is here the same server under another credential.
 func TestRequestCounts(t *testing.T) {

@@ -39,6 +39,7 @@ func TestPostgreSQL(t *testing.T) {
 	})
 	t.Run("a move from SQLite", func(t *testing.T) { testMove(t, metastoretest.NewSchema(t, db.URL)) })
 	t.Run("two servers and three workers", func(t *testing.T) { testCluster(t, db) })
+	t.Run("a shared rewrite", func(t *testing.T) { testSharedRewrite(t, metastoretest.NewSchema(t, db.URL)) })
 }
 
 // refused returns what a command that must fail prints.
@@ -241,6 +242,43 @@ func testCluster(t *testing.T, db *peers.Database) {
 	require.Len(t, slices.Compact(slices.Clone(ids)), 50)
 	require.Equal(t, ids, servers[1].ids(t))
 	require.NotEmpty(t, judge.try("read", large).Refused)
+}
+
+// testSharedRewrite kills one of two workers as it uploads its share, which another must take on.
+func testSharedRewrite(t *testing.T, database string) {
+	minio := peers.MinIO(t)
+	w := minioWorkbench(t, minio).with("TARN_DATABASE_URL=" + database)
+	judge, large := w.startAgent(t), w.root+"/large"
+	peers.Clients.Python(t, w.env, nil, "-c", writeLargeTable, large)
+	w.sql(t, "CREATE TABLE t LOCATION '"+large+"'")
+	before := judge.do(t, "read", large)
+
+	isUpload := func(r *http.Request) bool {
+		return r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ".parquet")
+	}
+	gates := []*gate{newGate(t, minio), newGate(t, minio), newGate(t, minio)}
+	for _, g := range gates {
+		g.hold(isUpload)
+	}
+	killed := peers.Worker(t, w.with(gates[0].env...).env, "--lease-time", "3s")
+	peers.Worker(t, w.with(gates[1].env...).env)
+	(&peers.Database{URL: database}).AwaitMembers(t, 2)
+	rewrite := peers.Command(t, w.with(gates[2].env...).env, peers.Tarn(t), "sql", "OPTIMIZE t FULL")
+	rewrite.Stderr = t.Output()
+	require.NoError(t, rewrite.Start())
+	for _, g := range gates {
+		g.awaitCatch(t)
+	}
+	require.NoError(t, killed.Kill())
+	for _, g := range gates {
+		g.release()
+	}
+	require.NoError(t, rewrite.Wait())
+
+	after := judge.do(t, "read", large)
+	require.Equal(t, before.IDs, after.IDs)
+	require.Equal(t, before.Version+1, after.Version)
+	require.JSONEq(t, `[{"n":"48"}]`, string(w.sql(t, "SELECT operationMetrics['numRemovedFiles'] AS n FROM (DESCRIBE HISTORY t LIMIT 1)")))
 }
 
 // testSharedLimits has servers and workers with no limits of their own do a batch that has both.

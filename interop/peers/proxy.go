@@ -42,6 +42,39 @@ func (s Store) Delayed(t testing.TB, latency time.Duration) *Proxy {
 // Holding is Delayed with a time for each request.
 func (s Store) Holding(t testing.TB, latency func(*http.Request) time.Duration) *Proxy {
 	t.Helper()
+	return s.proxy(t, latency, &link{})
+}
+
+// Capped puts a proxy before the store through which so many bytes a second pass, both ways together.
+func (s Store) Capped(t testing.TB, bytesPerSecond int) *Proxy {
+	t.Helper()
+	return s.proxy(t, func(*http.Request) time.Duration { return 0 }, &link{bytesPerSecond: bytesPerSecond})
+}
+
+// link holds bytes to a rate, unless that is 0.
+type link struct {
+	bytesPerSecond int
+	mu             sync.Mutex
+	busyUntil      time.Time
+}
+
+func (l *link) carry(bytes int) {
+	if l.bytesPerSecond == 0 {
+		return
+	}
+	l.mu.Lock()
+	// A sleep that has overrun is made up for.
+	if idle := time.Now().Add(-20 * time.Millisecond); l.busyUntil.Before(idle) {
+		l.busyUntil = idle
+	}
+	l.busyUntil = l.busyUntil.Add(time.Duration(bytes) * time.Second / time.Duration(l.bytesPerSecond))
+	arrival := l.busyUntil
+	l.mu.Unlock()
+	time.Sleep(time.Until(arrival))
+}
+
+func (s Store) proxy(t testing.TB, latency func(*http.Request) time.Duration, way *link) *Proxy {
+	t.Helper()
 	target, err := url.Parse(s.Endpoint)
 	require.NoError(t, err)
 	transport := &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
@@ -52,7 +85,7 @@ func (s Store) Holding(t testing.TB, latency func(*http.Request) time.Duration) 
 
 	p := &Proxy{Store: s}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		start, body, reply := time.Now(), &countingBody{ReadCloser: r.Body}, &countingWriter{ResponseWriter: w}
+		start, body, reply := time.Now(), &countingBody{ReadCloser: r.Body, way: way}, &countingWriter{ResponseWriter: w, way: way}
 		defer func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -81,21 +114,25 @@ func (p *Proxy) Take() []Request {
 
 type countingBody struct {
 	io.ReadCloser
+	way   *link
 	bytes atomic.Int64
 }
 
 func (b *countingBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
+	b.way.carry(n)
 	b.bytes.Add(int64(n))
 	return n, err
 }
 
 type countingWriter struct {
 	http.ResponseWriter
+	way   *link
 	bytes int64
 }
 
 func (w *countingWriter) Write(p []byte) (int, error) {
+	w.way.carry(len(p))
 	n, err := w.ResponseWriter.Write(p)
 	w.bytes += int64(n)
 	return n, err

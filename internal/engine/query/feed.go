@@ -9,6 +9,7 @@ import (
 	"tarn/internal/engine/query/duck"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/engine/result"
+	"tarn/internal/formats/table"
 	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
@@ -37,7 +38,7 @@ func (s *Statement) Stream(ctx context.Context, feed Feed) string {
 		return ducksql.Literal(nil, source.Columns[i]) + " AS " + ducksql.Column(position)
 	})
 	source.Model = "SELECT " + cmp.Or(columns, noColumns)
-	s.count(Tally{Files: int64(len(feed.Parts)), Bytes: feed.Bytes})
+	s.CountWhole(table.Total{Files: len(feed.Parts), Bytes: feed.Bytes})
 	source.Produce = func(ctx context.Context, emit func(duck.Part) error) error {
 		workers := max(runtime.GOMAXPROCS(0), parallelParts)
 		return parallel.For(ctx, workers, len(feed.Parts), func(ctx context.Context, i int) error {

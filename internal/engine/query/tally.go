@@ -42,6 +42,11 @@ func (s *Statement) Skip(files table.Total) {
 	s.count(Tally{SkippedFiles: int64(files.Files), SkippedBytes: files.Bytes})
 }
 
+// CountWhole counts files that are read whole, by other means than the statement's scans.
+func (s *Statement) CountWhole(files table.Total) {
+	s.count(Tally{Files: int64(files.Files), Bytes: files.Bytes})
+}
+
 func (s *Statement) count(t Tally) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

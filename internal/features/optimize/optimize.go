@@ -13,6 +13,7 @@ import (
 	"tarn/internal/features/compat"
 	"tarn/internal/features/migration/convert"
 	"tarn/internal/features/optimize/maintain"
+	"tarn/internal/formats/delta"
 	"tarn/internal/ground/metastore"
 )
 
@@ -38,10 +39,13 @@ func (s *Service) asMaintainer(principal string) *Service {
 	return &maintainer
 }
 
-// HandleJobs makes a queue work the jobs of predictive optimization, each as its own caller.
+// HandleJobs makes a queue work the jobs of predictive optimization and of shared rewrites, each as its own caller.
 func HandleJobs(queue *cluster.Jobs, serviceOf func(*access.Caller) *Service) {
 	cluster.Handle(queue, func(ctx context.Context, caller *access.Caller, job optimizeJob) ([]tables.Chore, error) {
 		return serviceOf(caller).work(ctx, job)
+	})
+	cluster.Handle(queue, func(ctx context.Context, caller *access.Caller, job rewriteJob) ([]delta.Add, error) {
+		return serviceOf(caller).rewriteShare(ctx, job)
 	})
 }
 
@@ -65,7 +69,7 @@ func (s *Service) Analyze(ctx context.Context, ref access.Ref, engine *query.Eng
 // rewrite runs a job again after a conflict, with what is left of its budget.
 func (s *Service) rewrite(ctx context.Context, operation string, ref access.Ref, engine *query.Engine, budget *int64, run func(maintain.Job) (maintain.Outcome, error)) (entry metastore.Table, total maintain.Outcome, err error) {
 	err = s.Tables.Exempt(access.ManagesPolicy).WriteAs(ctx, operation, ref, func(table tables.Table) error {
-		outcome, err := run(maintain.Job{Table: table.Snapshot, Engine: engine, Commit: table.CommitRows})
+		outcome, err := run(maintain.Job{Table: table.Snapshot, Engine: engine, Commit: table.CommitRows, Workers: rewriters{s, table}})
 		entry, total = table.Entry, outcome.After(total)
 		if *budget > 0 {
 			*budget = max(*budget-outcome.Read.Bytes, 1)

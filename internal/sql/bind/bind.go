@@ -98,6 +98,7 @@ type Binder struct {
 	depth   int
 	steps   int
 	written int // bytes of SQL in the expressions bound so far
+	granted int // bytes of that which their nodes account for
 	probes  int // constants evaluated for file skipping
 	// refusesMasked is set by RefuseMaskedValues.
 	refusesMasked bool
@@ -228,18 +229,21 @@ const (
 	maxScans = 10_000
 	// An operand's SQL may be repeated, so nested calls can double it at each level.
 	maxWritten = 8 * syntax.MaxLength
+	// A short statement is stopped long before that: it may write this much, and more for each node.
+	baseWritten, writtenPerNode = 8 << 20, 1 << 10
 )
 
 // enter starts on a node. The caller defers leave.
 func (b *Binder) enter(pos syntax.Pos) {
 	b.depth++
+	b.granted += writtenPerNode
 	b.spend(pos, 1)
 }
 
 func (b *Binder) leave() { b.depth-- }
 
 func (b *Binder) spend(pos syntax.Pos, steps int) {
-	if b.steps += steps; b.depth > maxDepth || b.steps > maxSteps || len(b.scans) > maxScans || b.written > maxWritten {
+	if b.steps += steps; b.depth > maxDepth || b.steps > maxSteps || len(b.scans) > maxScans || b.written > min(baseWritten+b.granted, maxWritten) {
 		failTooComplex(pos)
 	}
 	if b.ctx.Err() != nil {

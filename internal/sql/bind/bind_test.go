@@ -146,7 +146,7 @@ func TestCallsThatRepeatAnOperandCannotBeNestedWithoutLimit(t *testing.T) {
 		_, err := h.compile(sql)
 		runtime.ReadMemStats(&after)
 		require.ErrorIs(t, err, syntax.ErrTooComplex)
-		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(3<<30))
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(1<<30))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strconv"
 
 	"tarn/internal/engine/query"
@@ -25,6 +26,8 @@ type Job struct {
 	Table  *delta.Snapshot
 	Engine *query.Engine
 	Commit write.Committer
+	// Workers may be nil.
+	Workers Workers
 }
 
 // OptimizeOptions say what to rewrite. The zero value clusters a table that has
@@ -42,8 +45,8 @@ type OptimizeOptions struct {
 	Auto bool
 }
 
-// Optimize rewrites files and changes no row. It may commit several times. After a
-// conflict, a job on a newer version takes up what is left.
+// Optimize rewrites files and changes no row. Unless workers share it, it may commit several
+// times. After a conflict, a job on a newer version takes up what is left.
 func (j Job) Optimize(ctx context.Context, options OptimizeOptions) (o Outcome, err error) {
 	if err := write.CheckRearrangeable(j.Table); err != nil {
 		return o, err
@@ -67,27 +70,32 @@ func (j Job) Optimize(ctx context.Context, options OptimizeOptions) (o Outcome, 
 	}
 
 	var chosen [][]delta.ScanFile
-	var merges []write.Merge
 	chosen, o.Left = p.plan(files, options.Budget)
-	for _, partition := range chosen {
-		merges = append(merges, p.merges(partition)...)
-	}
-	for len(merges) > 0 {
-		n := 0
-		for batch := (Tally{}); n < len(merges) && batch.Bytes < batchBytes && batch.Files < batchFiles; n++ {
-			batch = batch.plus(tally(merges[n].Files))
-		}
-		done, err := j.rearrange(ctx, merges[:n], p.describe(options))
+	for _, rewrite := range j.rewrites(ctx, p, chosen) {
+		done, err := j.rearrange(ctx, p.describe(options), rewrite)
 		if err != nil {
 			return o, err
 		}
-		o, merges = o.After(done), merges[n:]
+		o = o.After(done)
 	}
 	o.Partitions = int64(len(chosen))
 	if o.Read.Files >= checkpointAfterFiles {
 		j.checkpoint(ctx)
 	}
 	return o, nil
+}
+
+// rewrites returns the work of each commit, for the chosen files of some partitions.
+func (j Job) rewrites(ctx context.Context, p policy, chosen [][]delta.ScanFile) (rewrites []func(*write.Writer) error) {
+	if bytes := j.shareBytes(ctx, tally(slices.Concat(chosen...)).Bytes); bytes > 0 {
+		if shares := p.shares(chosen, bytes, Tally{Files: shareFiles, Bytes: bytes}); len(shares) > 1 {
+			return append(rewrites, func(w *write.Writer) error { return j.spread(ctx, shares, w) })
+		}
+	}
+	for _, share := range p.shares(chosen, maxMergeBytes, Tally{Files: batchFiles, Bytes: batchBytes}) {
+		rewrites = append(rewrites, func(w *write.Writer) error { return w.Rearrange(ctx, share) })
+	}
+	return rewrites
 }
 
 func (j Job) candidates(ctx context.Context, options OptimizeOptions) (files []delta.ScanFile, err error) {
@@ -126,9 +134,9 @@ func (p policy) describe(options OptimizeOptions) delta.Transaction {
 	return delta.Transaction{Operation: "OPTIMIZE", Parameters: parameters}
 }
 
-func (j Job) rearrange(ctx context.Context, merges []write.Merge, tx delta.Transaction) (o Outcome, err error) {
+func (j Job) rearrange(ctx context.Context, tx delta.Transaction, rewrite func(*write.Writer) error) (o Outcome, err error) {
 	o.Version, err = j.commit(ctx, tx, func(w *write.Writer) error {
-		if err := w.Rearrange(ctx, merges); err != nil {
+		if err := rewrite(w); err != nil {
 			return err
 		}
 		for _, remove := range w.Tx.Removes {

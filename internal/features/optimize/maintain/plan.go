@@ -255,10 +255,30 @@ func (p policy) plan(files []delta.ScanFile, budget int64) (chosen [][]delta.Sca
 	return chosen, left
 }
 
-// merges divides the chosen files of a partition evenly.
-func (p policy) merges(files []delta.ScanFile) (merges []write.Merge) {
+// shares groups the merges of some partitions. Each share ends on reaching a number of files or bytes.
+func (p policy) shares(chosen [][]delta.ScanFile, mergeBytes int64, enough Tally) (shares []Share) {
+	filled := enough
+	for _, partition := range chosen {
+		for _, merge := range p.merges(partition, mergeBytes) {
+			if filled.Files >= enough.Files || filled.Bytes >= enough.Bytes {
+				shares, filled = append(shares, nil), Tally{}
+			}
+			last := len(shares) - 1
+			shares[last], filled = append(shares[last], merge), filled.plus(tally(merge.Files))
+		}
+	}
+	return shares
+}
+
+// merges divides the chosen files of a partition evenly, into parts of at most about some bytes.
+func (p policy) merges(files []delta.ScanFile, most int64) (merges []write.Merge) {
+	// Smaller parts would make small files, or more runs for each query to look in.
+	most = max(most, 2*p.target)
+	if most > maxMergeBytes || len(p.keys) > 0 {
+		most = maxMergeBytes
+	}
 	bytes := tally(files).Bytes
-	for _, part := range chunks(files, bytes/(bytes/maxMergeBytes+1)+1, math.MaxInt) {
+	for _, part := range chunks(files, bytes/(bytes/most+1)+1, math.MaxInt) {
 		merge := write.Merge{Files: part, FileBytes: p.target, Decode: p.full || p.purge != nil}
 		if len(p.keys) > 0 {
 			for _, key := range p.keys {
