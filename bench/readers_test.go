@@ -19,6 +19,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/ground/slice"
 	"tarn/interop/peers"
 )
 
@@ -134,12 +135,13 @@ func (s catalogServer) statementReader(sql string) reader {
 	return reader{"statements API", func(t *testing.T) reading {
 		r, content := s.request(t, "POST /api/2.0/sql/statements", fmt.Sprintf(`{"wait_timeout":"50s","statement":%q}`, sql))
 		var reply struct {
+			Status struct{ State string }
 			Result struct {
 				Rows [][]any `json:"data_array"`
 			}
 		}
 		decodeExactly(t, content, &reply)
-		require.NotEmpty(t, reply.Result.Rows, "%s", content)
+		require.Equal(t, "SUCCEEDED", reply.Status.State, "%s", content)
 		r.rows = spelled(reply.Result.Rows)
 		return r
 	}}
@@ -151,31 +153,54 @@ func ownCPU() float64 {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
 }
 
-// duckReader runs the DuckDB that Tarn is built with in this process, with its default
-// settings. Its time includes opening the database.
+// duck is the DuckDB that Tarn is built with, in this process and with its default settings.
+type duck struct {
+	db   duckdb.Database
+	conn duckdb.Connection
+}
+
+func openDuck(t *testing.T) (d duck) {
+	require.Equal(t, duckdb.StateSuccess, duckdb.Open("", &d.db))
+	require.Equal(t, duckdb.StateSuccess, duckdb.Connect(d.db, &d.conn))
+	return d
+}
+
+func (d duck) close() {
+	duckdb.Disconnect(&d.conn)
+	duckdb.Close(&d.db)
+}
+
+// run returns the rows of a statement that has a text in its first column, or no rows.
+func (d duck) run(t *testing.T, sql string) (rows []string) {
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	state := duckdb.Query(d.conn, sql, &result)
+	require.Equal(t, duckdb.StateSuccess, state, duckdb.ResultError(&result))
+	for chunk := duckdb.FetchChunk(result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(result) {
+		texts := unsafe.Slice((*duckdb.StringT)(duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, 0))), duckdb.DataChunkGetSize(chunk))
+		for i := range texts {
+			rows = append(rows, duckdb.StringTData(&texts[i]))
+		}
+		duckdb.DestroyDataChunk(&chunk)
+	}
+	return rows
+}
+
+func (d duck) query(t *testing.T, sql string) [][]string {
+	return slice.Map(d.run(t, "SELECT concat_ws(' ', *COLUMNS(*)) FROM ("+sql+")"), strings.Fields)
+}
+
+// duckReader's time includes opening the database.
 func duckReader(sql string) reader {
 	return reader{"DuckDB", func(t *testing.T) (r reading) {
-		var db duckdb.Database
-		var conn duckdb.Connection
-		var result duckdb.Result
-		defer duckdb.Close(&db)
-		defer duckdb.Disconnect(&conn)
-		defer duckdb.DestroyResult(&result)
+		var d duck
 		before := ownCPU()
 		r.Wall = timed(func() {
-			require.Equal(t, duckdb.StateSuccess, duckdb.Open("", &db))
-			require.Equal(t, duckdb.StateSuccess, duckdb.Connect(db, &conn))
-			state := duckdb.Query(conn, "SELECT concat_ws(' ', *COLUMNS(*)) FROM ("+sql+")", &result)
-			require.Equal(t, duckdb.StateSuccess, state, duckdb.ResultError(&result))
+			d = openDuck(t)
+			r.rows = d.query(t, sql)
 		}).Seconds()
 		r.CPU = ownCPU() - before
-		for chunk := duckdb.FetchChunk(result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(result) {
-			texts := unsafe.Slice((*duckdb.StringT)(duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, 0))), duckdb.DataChunkGetSize(chunk))
-			for i := range texts {
-				r.rows = append(r.rows, strings.Fields(duckdb.StringTData(&texts[i])))
-			}
-			duckdb.DestroyDataChunk(&chunk)
-		}
+		d.close()
 		return r
 	}}
 }

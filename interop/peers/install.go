@@ -35,7 +35,9 @@ var (
 	Daft = Peer{"daft", "daft[unity]==0.7.26 deltalake==1.6.6 pyarrow==25.0.1 pyiceberg==0.12.0 unitycatalog==0.1.1", pypi}
 	// Copiers are timed beside a conversion.
 	Copiers = Peer{"copiers", "rclone=1.73.3 s5cmd=2.3.0", conda}
-	Lint    = Peer{"lint", "golangci-lint=2.12.2 ruff=0.16.9", conda}
+	// TPCH makes the tables of that benchmark.
+	TPCH = Peer{"tpch", "tpchgen-cli==4.0.0", pypi}
+	Lint = Peer{"lint", "golangci-lint=2.12.2 ruff=0.16.9", conda}
 
 	minioServer = Peer{"minio", "minio-server=2025.01.20.14.49.07", conda}
 	trino       = Peer{"trino", "trino-server=434 openjdk=17", conda}

@@ -23,6 +23,18 @@ type Trino struct{ endpoint string }
 // That is slow, so let subtests share one.
 func StartTrino(t testing.TB, minio Store, icebergCatalog string) Trino {
 	t.Helper()
+	return startTrino(t, minio, icebergCatalog, "0s", "-Xmx2G", "-XX:TieredStopAtLevel=1")
+}
+
+// StartTrinoAtFullSpeed is for benchmarks. It compiles fully, and caches tables' logs as by default.
+func StartTrinoAtFullSpeed(t testing.TB, minio Store, heap string) Trino {
+	t.Helper()
+	const unusedCatalog = "connector.name=iceberg\niceberg.catalog.type=testing_file_metastore\nhive.metastore.catalog.dir=file:///nowhere"
+	return startTrino(t, minio, unusedCatalog, "5m", "-Xmx"+heap, "-XX:ReservedCodeCacheSize=512M")
+}
+
+func startTrino(t testing.TB, minio Store, icebergCatalog, logCacheTime string, jvmOptions ...string) Trino {
+	t.Helper()
 	home, dir, port := filepath.Join(trino.Dir(t), "opt", "trino-server"), t.TempDir(), freePort(t)
 	server := Trino{"http://" + loopback + ":" + port}
 	s3 := []string{
@@ -38,7 +50,7 @@ func StartTrino(t testing.TB, minio Store, icebergCatalog string) Trino {
 		},
 		"catalog/delta.properties": append([]string{
 			"connector.name=delta_lake", "hive.metastore=file", "hive.metastore.catalog.dir=file://" + filepath.Join(dir, "metastore"),
-			"delta.register-table-procedure.enabled=true", "delta.enable-non-concurrent-writes=true", "delta.metadata.cache-ttl=0s",
+			"delta.register-table-procedure.enabled=true", "delta.enable-non-concurrent-writes=true", "delta.metadata.cache-ttl=" + logCacheTime,
 		}, s3...),
 		"catalog/iceberg.properties": append([]string{icebergCatalog}, s3...),
 	} {
@@ -56,14 +68,14 @@ func StartTrino(t testing.TB, minio Store, icebergCatalog string) Trino {
 		_, err := server.Try("SELECT count(*) FROM delta.information_schema.schemata")
 		return err == nil
 	}
-	serve(t, ready, []string{"AWS_REGION=us-east-1"}, trino.Bin(t, "java"),
-		"-Xmx2G", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true", "-Dconfig="+filepath.Join(dir, "config.properties"),
-		"-cp", filepath.Join(home, "lib", "*"), "io.trino.server.TrinoServer")
+	serve(t, ready, []string{"AWS_REGION=us-east-1"}, trino.Bin(t, "java"), append(jvmOptions,
+		"-Djdk.attach.allowAttachSelf=true", "-Dconfig="+filepath.Join(dir, "config.properties"),
+		"-cp", filepath.Join(home, "lib", "*"), "io.trino.server.TrinoServer")...)
 	server.Query(t, "CREATE SCHEMA delta.tables")
 	return server
 }
 
-// Register makes the Delta table at an s3:// location known, and returns a name for it.
+// Register makes the Delta table at an s3:// or file:// location known, and returns a name for it.
 func (c Trino) Register(t testing.TB, location string) string {
 	t.Helper()
 	name := "t" + strings.ToLower(rand.Text())
