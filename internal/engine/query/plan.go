@@ -37,6 +37,8 @@ type part struct {
 	// path is where DuckDB finds it. It is empty until an excerpt has been written.
 	path    string
 	excerpt excerpt.Excerpt
+	// rows is a guess at how many it has.
+	rows int64
 	// dead, unless it is nil, has the positions in the data file of rows that must not be read.
 	dead           *roaring64.Bitmap
 	legacyCalendar legacyCalendar
@@ -114,13 +116,20 @@ func (sc *scan) plan(ctx context.Context, file *table.File, want excerpt.Want) (
 	}
 	p.tally = tallyOf(file, plan)
 	if inPlace && len(plan.Excerpts) > 0 {
-		p.parts = []part{{File: file, path: file.Location.Path(), dead: deleted}}
+		p.parts = []part{{File: file, path: file.Location.Path(), rows: guessRows(plan.Excerpts...), dead: deleted}}
 		return p, nil
 	}
 	for _, e := range plan.Excerpts {
-		p.parts = append(p.parts, part{File: file, excerpt: e, dead: union(deleted, e.Blank)})
+		p.parts = append(p.parts, part{File: file, excerpt: e, rows: guessRows(e), dead: union(deleted, e.Blank)})
 	}
 	return p, nil
+}
+
+func guessRows(excerpts ...excerpt.Excerpt) (rows int64) {
+	for _, e := range excerpts {
+		rows += cmp.Or(e.Rows, e.Size/typicalRowBytes)
+	}
+	return rows
 }
 
 // firstRows returns how many rows at the start of a file satisfy the scan's limit, or 0 for all.

@@ -155,6 +155,16 @@ func readParquet(files []part, options string) string {
 	return "read_parquet(" + pathList(files) + ", hive_partitioning = false, can_have_nan = true" + options + ")"
 }
 
+// cardinality returns the option by which DuckDB orders joins. Given a schema, it would open no
+// file to find out, and take all tables to be alike.
+func cardinality(files []part) string {
+	var rows int64
+	for _, file := range files {
+		rows += file.rows
+	}
+	return fmt.Sprint(", explicit_cardinality = ", max(rows, 1))
+}
+
 // ParquetFile returns the table function that reads one file as it is.
 func ParquetFile(path string) string { return readParquet([]part{{path: path}}, "") }
 
@@ -191,7 +201,7 @@ func (sc *scan) selectFrom(ctx context.Context, files []part) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			selects = append(selects, "SELECT "+columns+" FROM "+readParquet(group, source.options)+source.alias+sc.statement.whereLive(group))
+			selects = append(selects, "SELECT "+columns+" FROM "+readParquet(group, source.options+cardinality(group))+source.alias+sc.statement.whereLive(group))
 		}
 	}
 	return strings.Join(selects, " UNION ALL "), nil

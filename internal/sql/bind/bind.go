@@ -170,11 +170,8 @@ func (b *Binder) Finish(sql string) (string, error) {
 			if repeated > maxWritten {
 				failTooComplex(syntax.Pos{})
 			}
-			if s.sql == "" && s.limit > 0 {
-				s.sql = must(s.relation.Head(b.ctx, s.usedColumns(), s.limit))
-			} else if s.sql == "" {
-				filter := b.predicate(&test{op: table.And, operands: s.filters}, s)
-				s.sql = must(s.relation.Scan(b.ctx, s.usedColumns(), filter))
+			if s.sql == "" {
+				s.sql = b.selectNeeded(s)
 			}
 			parts[i] = s.sql
 		}

@@ -3,6 +3,7 @@ package bind_test
 import (
 	"fmt"
 	"math/big"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -21,40 +22,71 @@ import (
 func TestScansGetOnlySafeFilters(t *testing.T) {
 	const join = "SELECT 1 FROM emp e %s JOIN dept d ON e.dept = d.dept AND id = 1 AND title = 'x'"
 	for sql, want := range map[string]string{
-		"SELECT count(*) FROM emp":                                                      "emp[]",
-		"SELECT name FROM emp WHERE 2 < id AND upper(name) = 'A'":                       "emp[0 1] id > 2",
-		"SELECT 1 FROM emp WHERE id = 1 OR upper(name) = 'A'":                           "emp[0 1]",
-		"SELECT 1 FROM emp WHERE NOT (id BETWEEN 1 AND 2 OR dept IS NULL)":              "emp[0 2] ((id < 1 OR id > 2) AND dept IS NOT NULL)",
-		"SELECT 1 FROM emp WHERE id IN (1, 2L) AND dept NOT IN (3, 4)":                  "emp[0 2] (id IN 1 2 AND dept <> 3 AND dept <> 4)",
-		"SELECT 1 FROM emp WHERE id IN (1, NULL) OR dept = NULL":                        "emp[0 2]",
-		"SELECT 1 FROM emp WHERE id <=> 1 AND NOT dept <=> 2":                           "emp[0 2] id = 1",
-		"SELECT 1 FROM emp WHERE id > 1.5 AND dept = '7' AND pay < 3":                   "emp[0 2 3] (dept = 7 AND pay < 3/1)",
-		"SELECT 1 FROM emp WHERE CAST(pay AS INT) = 80 AND name = 1 AND id < rand()":    "emp[0 1 3]",
-		"SELECT 1 FROM emp WHERE hired >= current_date - INTERVAL 5 DAYS":               "emp[4] hired >= 2024-02-29",
-		"SELECT 1 FROM emp WHERE hired = '2020-01-31' AND id = (SELECT 1)":              "emp[0 4] hired = 2020-01-31",
-		"SELECT 1 FROM doc WHERE S.X = 1 AND a[0] = 1":                                  "doc[1 3] s.x = 1",
-		"SELECT 1 FROM (SELECT id AS n FROM emp) WHERE n = 1":                           "emp[0] id = 1",
-		"SELECT 1 FROM (SELECT id FROM emp LIMIT 2) WHERE id = 1":                       "emp[0]",
-		"SELECT 1 FROM (SELECT id, count(*) OVER () FROM emp) WHERE id = 1":             "emp[0]",
-		"SELECT 1 FROM (SELECT id FROM emp GROUP BY ROLLUP (id)) WHERE id IS NULL":      "emp[0]",
-		"SELECT 1 FROM (SELECT 1 EXCEPT SELECT id FROM emp) t(id) WHERE id = 1":         "emp[0]",
-		"WITH c AS (SELECT id FROM emp) SELECT 1 FROM c a, c b WHERE a.id = 1":          "emp[0]",
-		"WITH c AS (SELECT id FROM emp) SELECT 1":                                       "",
-		"SELECT 1 FROM emp WHERE NOT EXISTS (SELECT 1 FROM dept WHERE id = 1)":          "emp[0]; dept[]",
-		"SELECT 1 FROM emp LEFT JOIN dept USING (dept) WHERE title IS NULL AND id = 1":  "emp[0 2] id = 1; dept[0 1]",
-		"SELECT 1 FROM emp FULL JOIN dept USING (dept) WHERE title = 'x' AND dept = 10": "emp[2]; dept[0 1] title = x",
-		fmt.Sprintf(join, "INNER"):                                                      "emp[0 2] id = 1; dept[0 1] title = x",
-		fmt.Sprintf(join, "SEMI"):                                                       "emp[0 2] id = 1; dept[0 1] title = x",
-		fmt.Sprintf(join, "LEFT"):                                                       "emp[0 2]; dept[0 1] title = x",
-		fmt.Sprintf(join, "ANTI"):                                                       "emp[0 2]; dept[0 1] title = x",
-		fmt.Sprintf(join, "RIGHT"):                                                      "emp[0 2] id = 1; dept[0 1]",
-		fmt.Sprintf(join, "FULL"):                                                       "emp[0 2]; dept[0 1]",
-		"SELECT id FROM table_changes('emp', 1 + 1)":                                    "[emp 2]; emp[0]",
+		"SELECT count(*) FROM emp":                                                          "emp[]",
+		"SELECT name FROM emp WHERE 2 < id AND upper(name) = 'A'":                           "emp[0 1] id > 2",
+		"SELECT 1 FROM emp WHERE id = 1 OR upper(name) = 'A'":                               "emp[0 1]",
+		"SELECT 1 FROM emp WHERE NOT (id BETWEEN 1 AND 2 OR dept IS NULL)":                  "emp[0 2] ((id < 1 OR id > 2) AND dept IS NOT NULL)",
+		"SELECT 1 FROM emp WHERE id IN (1, 2L) AND dept NOT IN (3, 4)":                      "emp[0 2] (id IN 1 2 AND dept <> 3 AND dept <> 4)",
+		"SELECT 1 FROM emp WHERE id IN (1, NULL) OR dept = NULL":                            "emp[0 2]",
+		"SELECT 1 FROM emp WHERE id <=> 1 AND NOT dept <=> 2":                               "emp[0 2] id = 1",
+		"SELECT 1 FROM emp WHERE id > 1.5 AND dept = '7' AND pay < 3":                       "emp[0 2 3] (dept = 7 AND pay < 3/1)",
+		"SELECT 1 FROM emp WHERE CAST(pay AS INT) = 80 AND name = 1 AND id < rand()":        "emp[0 1 3]",
+		"SELECT 1 FROM emp WHERE hired >= current_date - INTERVAL 5 DAYS":                   "emp[4] hired >= 2024-02-29",
+		"SELECT 1 FROM emp WHERE hired = '2020-01-31' AND id = (SELECT 1)":                  "emp[0 4] hired = 2020-01-31",
+		"SELECT 1 FROM doc WHERE S.X = 1 AND a[0] = 1":                                      "doc[1 3] s.x = 1",
+		"SELECT 1 FROM (SELECT id AS n FROM emp) WHERE n = 1":                               "emp[0] id = 1",
+		"SELECT 1 FROM (SELECT id FROM emp LIMIT 2) WHERE id = 1":                           "emp[0]",
+		"SELECT 1 FROM (SELECT id, count(*) OVER () FROM emp) WHERE id = 1":                 "emp[0]",
+		"SELECT 1 FROM (SELECT id FROM emp GROUP BY ROLLUP (id)) WHERE id IS NULL":          "emp[0]",
+		"SELECT 1 FROM (SELECT 1 EXCEPT SELECT id FROM emp) t(id) WHERE id = 1":             "emp[0]",
+		"WITH c AS (SELECT id FROM emp) SELECT 1 FROM c a, c b WHERE a.id = 1":              "emp[0]",
+		"WITH c AS (SELECT id FROM emp) SELECT 1":                                           "",
+		"SELECT 1 FROM emp WHERE NOT EXISTS (SELECT 1 FROM dept WHERE id = 1)":              "emp[0]; dept[]",
+		"SELECT 1 FROM emp LEFT JOIN dept USING (dept) WHERE title IS NULL AND id = 1":      "emp[0 2] id = 1; dept[0 1]",
+		"SELECT 1 FROM emp FULL JOIN dept USING (dept) WHERE title = 'x' AND dept = 10":     "emp[2]; dept[0 1] title = x",
+		fmt.Sprintf(join, "INNER"):                                                          "emp[0 2] id = 1; dept[0 1] title = x",
+		fmt.Sprintf(join, "SEMI"):                                                           "emp[0 2] id = 1; dept[0 1] title = x",
+		fmt.Sprintf(join, "LEFT"):                                                           "emp[0 2]; dept[0 1] title = x",
+		fmt.Sprintf(join, "ANTI"):                                                           "emp[0 2]; dept[0 1] title = x",
+		fmt.Sprintf(join, "RIGHT"):                                                          "emp[0 2] id = 1; dept[0 1]",
+		fmt.Sprintf(join, "FULL"):                                                           "emp[0 2]; dept[0 1]",
+		"SELECT name FROM (SELECT * FROM (SELECT *, id AS n FROM emp LIMIT 9)) WHERE n > 1": "emp[0 1]",
+		"SELECT * EXCEPT (name, pay) FROM emp WHERE pay > 1":                                "emp[0 2 3 4] pay > 1/1",
+		"SELECT count(*) FROM (SELECT * FROM emp)":                                          "emp[]",
+		"SELECT 1 FROM (SELECT DISTINCT id, pay FROM emp)":                                  "emp[0 3]",
+		"SELECT 1 FROM (SELECT id, pay FROM emp GROUP BY ALL)":                              "emp[0 3]",
+		"SELECT 1 FROM (SELECT id, name, pay AS p, p + 1 FROM emp ORDER BY 1)":              "emp[0 3]",
+		"SELECT 1 FROM (SELECT id FROM emp UNION SELECT dept FROM emp)":                     "emp[0]; emp[2]",
+		"WITH c AS (TABLE emp) SELECT a.id FROM c a JOIN c b USING (dept)":                  "emp[0 2]",
+		"SELECT 1 FROM dept d WHERE EXISTS (SELECT * FROM emp WHERE id = d.dept)":           "dept[0]; emp[0]",
+		"SELECT 1 FROM dept WHERE dept IN (SELECT * FROM (SELECT id FROM emp))":             "dept[0]; emp[0]",
+		"SELECT id FROM table_changes('emp', 1 + 1)":                                        "[emp 2]; emp[0]",
 	} {
 		h := newHarness(t)
 		_, err := h.compile(sql)
 		require.NoError(t, err, sql)
 		require.Equal(t, want, strings.Join(h.scans, "; "), sql)
+	}
+}
+
+// TestAColumnIsTheSameWhenNoOtherIsRead would find a column taken for spare that decides another.
+func TestAColumnIsTheSameWhenNoOtherIsRead(t *testing.T) {
+	h := newHarness(t)
+	for _, c := range cases.All() {
+		if !c.IsQuery() || c.Fails() || !regexp.MustCompile(`\b(emp|dept|doc)\b`).MatchString(c.SQL) {
+			continue
+		}
+		whole, err := h.compile(c.SQL)
+		require.NoError(t, err)
+		for i := range whole.Fields {
+			one, err := h.compile(fmt.Sprintf("WITH w (%s) AS (%s\n) SELECT c%d FROM w", list(len(whole.Fields), "c%d"), c.SQL, i))
+			require.NoError(t, err, c.SQL)
+			got, err := h.show(one.SQL, 1)
+			require.NoError(t, err, c.SQL)
+			want, err := h.show(fmt.Sprintf("SELECT c%d AS c0 FROM (%s)", i, whole.SQL), 1)
+			require.NoError(t, err)
+			require.ElementsMatch(t, strings.Split(want, "; "), strings.Split(got, "; "), "column %d of %s", i, c.SQL)
+		}
 	}
 }
 
@@ -73,6 +105,10 @@ func TestViews(t *testing.T) {
 
 	h.views["grown"] = view("grown", "SELECT * FROM dept", types.Field{Name: "title", Type: text})
 	require.Equal(t, "dev", h.rows("SELECT * FROM grown ORDER BY 1 LIMIT 1"))
+
+	h.views["wide"], h.scans = view("wide", "TABLE dept", types.Field{Name: "n", Type: text}, types.Field{Name: "t", Type: text}), nil
+	require.Equal(t, "40", h.rows("SELECT max(n) FROM wide"))
+	require.Equal(t, []string{"dept[0]"}, h.scans)
 
 	h.views["away"] = view("away", "TABLE emp")
 	h.views["away"].View.Namespace.Schema = "elsewhere"

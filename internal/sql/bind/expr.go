@@ -27,6 +27,7 @@ type Expr struct {
 	text    string
 	chars   *types.Type // as declared, if it is a column that holds CHAR
 	origin  *origin     // if it is a scan's column, unchanged
+	demand  *demand     // if it is that column or a conversion of it, even where filters cannot reach
 	test    *test       // what it says of scans' columns when it is true
 }
 
@@ -192,7 +193,7 @@ func (s *scope) compute(node syntax.Expr) Expr {
 		}
 		return Expr{SQL: "(" + r.sql + ")", Type: r.columns[0].Type, Nullable: true}
 	case *syntax.Exists:
-		return Expr{SQL: "(EXISTS (" + s.subquery(n.Query).sql + "))", Type: booleanType}
+		return Expr{SQL: "(EXISTS (" + s.subquery(n.Query).released().sql + "))", Type: booleanType}
 	case *syntax.Star:
 		fail(errStarUsage, n.Pos, "* cannot stand here; name the columns")
 	case *syntax.Lambda:

@@ -18,7 +18,7 @@ func (e environment) relation(node syntax.Relation) source {
 	case *syntax.Table:
 		return e.table(n).named(n.Alias, n.Pos)
 	case *syntax.Derived:
-		return e.derive(e.query(n.Query), nil).named(n.Alias, n.Pos)
+		return e.derive(e.query(n.Query).released(), nil).named(n.Alias, n.Pos)
 	case *syntax.Listed:
 		r, err := e.session.List(e.ctx, n.Statement)
 		return e.read(r, err, n.Pos).named(n.Alias, n.Pos)
@@ -90,7 +90,7 @@ func (b *Binder) view(r *Relation, pos syntax.Pos) result {
 	if err != nil && !errors.Is(err, ErrRecursiveView) {
 		err = fault.ClassOf(err).New("in the view %s: %w", name, err)
 	}
-	bound = must(bound, err)
+	bound = must(bound, err).released()
 	if len(r.Schema.Fields) == 0 {
 		return bound
 	}
@@ -228,8 +228,8 @@ func sharedColumns(n *syntax.Join, left, right []column) [][2]column {
 		if !inLeft || !inRight {
 			fail(errUsingColumn, n.Pos, "the USING column %s is not on both sides of the join; use ON instead", syntax.QuoteName(name))
 		}
-		l.origin.markUsed()
-		r.origin.markUsed()
+		l.markRead()
+		r.markRead()
 		pairs = append(pairs, [2]column{l, r})
 	}
 	return pairs

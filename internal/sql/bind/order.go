@@ -24,6 +24,7 @@ func (s *scope) orderBy(order []syntax.SortKey, distinct bool) (items []sortItem
 	s.aliasesFirst = func(Expr) bool { return true }
 	for _, key := range order {
 		for _, x := range s.sortValues(key.X, len(order) == 1) {
+			x.markRead()
 			output := slices.IndexFunc(s.aliases, func(c column) bool { return c.id == x.id })
 			if distinct && output < 0 {
 				visible := s.over(nil)

@@ -136,7 +136,7 @@ func (b *Binder) guard(g Guard, columns []column, pos syntax.Pos) Expr {
 		if !sameType(x.Type, wanted) && !lossless(x.Type, wanted) && wanted.Kind != types.String {
 			fail(ErrPolicy, pos, "%s takes %s, and the column %s is %s; give the parameter the column's type", g.Function, strings.ToUpper(wanted.String()), syntax.QuoteName(name), typesOf([]Expr{x}))
 		}
-		x.origin.markUsed()
+		x.markRead()
 		x.pos = pos
 		args[i] = cast(x, wanted)
 	}

@@ -25,7 +25,7 @@ type source struct {
 func inputColumn(alias string, i int, c column) column {
 	sql := alias + "." + ducksql.Column(i)
 	return column{name: c.name, qualifier: c.qualifier, Expr: Expr{
-		SQL: sql, Type: c.Type, Nullable: c.Nullable, chars: c.chars, origin: c.origin, pos: c.pos, traits: traits{id: mix(0, sql), uses: usesColumn},
+		SQL: sql, Type: c.Type, Nullable: c.Nullable, chars: c.chars, origin: c.origin, demand: c.demand, pos: c.pos, traits: traits{id: mix(0, sql), uses: usesColumn},
 	}}
 }
 
@@ -56,6 +56,7 @@ func (b *Binder) project(r result, f func(i int, x Expr) Expr) result {
 	from, changed := b.derive(r, nil), false
 	for i, c := range from.columns {
 		from.columns[i].Expr = f(i, c.Expr)
+		from.columns[i].demand = c.demand
 		changed = changed || from.columns[i].SQL != c.SQL
 	}
 	if changed {
@@ -106,7 +107,7 @@ func (e environment) query(q *syntax.Query) result {
 		}
 		inner := e
 		inner.targets, names[key] = nil, true
-		r := inner.query(with.Query).renamed(with.Columns, with.Query.Pos).sealed()
+		r := inner.query(with.Query).renamed(with.Columns, with.Query.Pos).sealed().released()
 		ctes[i] = &cte{name: with.Name, alias: e.newName("q"), result: r, outer: e.ctes}
 		e.ctes = ctes[i]
 	}

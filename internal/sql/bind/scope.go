@@ -16,6 +16,7 @@ type column struct {
 	name      string
 	qualifier []string
 	hidden    bool // replaced by a USING join, and so reached only by its qualifier
+	relayed   bool // an output that only passes on its input, and is one of the readers in its demand
 }
 
 // environment is where a query finds its tables and outer columns.
@@ -148,12 +149,13 @@ func (s *scope) alias(c column, name syntax.Name, parts int) Expr {
 	if c.uses&(usesVolatile|usesGenerator) != 0 || s.inAggregate && s.group != nil {
 		unsupported(name.Pos, "this use of the alias %s, outside a subquery that defines it,", name)
 	}
+	c.markRead()
 	return s.fields(c.Expr, name, parts)
 }
 
 // use reads an input column.
 func (s *scope) use(c column, name syntax.Name) Expr {
-	c.origin.markUsed()
+	c.markRead()
 	x := c.Expr
 	x.pos, x.uses, x.loose = name.Pos, usesColumn|c.uses&usesMasked, &name
 	return s.grouped(x)
@@ -233,6 +235,7 @@ func (s *scope) except(columns []column, names []syntax.Name) []column {
 		if n < len(name.Parts) {
 			unsupported(name.Pos, "EXCEPT of a nested field")
 		}
+		excluded.demand.withdraw()
 		if columns = slices.DeleteFunc(columns, func(c column) bool { return c.id == excluded.id }); len(columns) == 0 {
 			unsupported(name.Pos, "EXCEPT of every column")
 		}

@@ -61,6 +61,10 @@ func (e environment) selectBlock(n *syntax.Select, order []syntax.SortKey) resul
 	}
 	selecting := func(columns []column) string { return keyword + outputList(columns) + input + filters }
 	r := result{sql: e.sorted(selecting, outputs, sorting), columns: outputs}
+	for i := range outputs {
+		// Otherwise a column decides which rows there are, whether or not it is read further out.
+		outputs[i].relayed = outputs[i].relayed && !n.Distinct && !s.group.active()
+	}
 	if used&usesWindow != 0 {
 		return r.sealed()
 	}
@@ -109,6 +113,9 @@ func (s *scope) outputs(items []syntax.Expr) []column {
 				columns[0].name = outputName(item)
 			}
 		}
+		for i := range columns {
+			columns[i].relayed = isReference(item)
+		}
 		columns = result{columns: columns}.renamed(names, item.Position()).columns
 		outputs = append(outputs, columns...)
 		if names != nil {
@@ -116,6 +123,14 @@ func (s *scope) outputs(items []syntax.Expr) []column {
 		}
 	}
 	return outputs
+}
+
+func isReference(item syntax.Expr) bool {
+	switch item.(type) {
+	case *syntax.Column, *syntax.Star:
+		return true
+	}
+	return false
 }
 
 // ordinal returns n if the node is the literal n, which names an output.

@@ -16,9 +16,11 @@ import (
 type scan struct {
 	relation *Relation
 	number   int
-	used     []bool
-	filters  []*test
-	sql      string
+	// used are the columns that the SQL names, and demands say which of them it needs.
+	used    []bool
+	demands []demand
+	filters []*test
+	sql     string
 	// table is where the query names the relation, if that has a Head.
 	table *syntax.Table
 	// limit, if positive, is how many rows are enough.
@@ -27,13 +29,13 @@ type scan struct {
 
 // newScan returns the scan and its columns under a DuckDB alias.
 func (b *Binder) newScan(r *Relation, alias string) (*scan, []column) {
-	s := &scan{relation: r, number: len(b.scans), used: make([]bool, len(r.Schema.Fields))}
+	s := &scan{relation: r, number: len(b.scans), used: make([]bool, len(r.Schema.Fields)), demands: make([]demand, len(r.Schema.Fields))}
 	b.scans = append(b.scans, s)
 	columns := make([]column, len(s.used))
 	for i, f := range r.Schema.Fields {
 		columns[i] = inputColumn(alias, i, column{name: f.Name, qualifier: r.Name, Expr: Expr{
 			Type: f.Type, Nullable: f.Nullable, chars: declaredChars(f),
-			origin: &origin{scan: s, column: i, path: []string{f.Name}, typ: f.Type},
+			origin: &origin{scan: s, column: i, path: []string{f.Name}, typ: f.Type}, demand: &s.demands[i],
 		}})
 	}
 	return s, columns

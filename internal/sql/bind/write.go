@@ -244,7 +244,7 @@ func (s *Scope) changed(old Expr, field types.Field, changes []change) Expr {
 	whole := slices.IndexFunc(changes, func(c change) bool { return len(c.path) == 0 })
 	switch {
 	case changes == nil:
-		old.origin.markUsed()
+		old.markRead()
 		return old
 	case whole < 0:
 		sql := pack(field.Type, func(i int) string {

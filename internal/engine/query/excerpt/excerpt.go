@@ -25,7 +25,8 @@ type Excerpt struct {
 	// Blank, unless it is nil, has the positions in the original of rows that are not wanted,
 	// and may have nulls in place of their values. They must not be read.
 	Blank *roaring64.Bitmap
-	Size  int64
+	// Rows is 0 for a file whose footer has not been read.
+	Rows, Size int64
 
 	// pieces are nil for all of the original.
 	pieces []piece
@@ -96,6 +97,7 @@ func (p *planner) layOut(ctx context.Context, groups []group) (Excerpt, error) {
 		}
 		footer.RowGroups = append(footer.RowGroups, &kept)
 		footer.NumRows += kept.NumRows
+		e.Rows += g.wanted.len()
 		e.blankOutside(g)
 	}
 	encoded, err := footer.Serialize(ctx)
