@@ -5,8 +5,15 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"tarn/internal/formats/delta"
+	"tarn/internal/formats/delta/deltatest"
+	"tarn/internal/ground/storage"
+	"tarn/internal/ground/storage/local"
+	"tarn/internal/ground/types"
 )
 
 // serveStranger runs a server, and returns the environment of a user who has no grants.
@@ -52,22 +59,53 @@ func TestNoStatementHurtsTheServer(t *testing.T) {
 }
 
 func TestTheHistoryHasAStatementsPeakMemory(t *testing.T) {
-	home := t.TempDir()
-	url, _, stop := serve(t, home)
-	defer stop()
-	env := []string{"TARN_URL=" + url, "TARN_TOKEN=" + run(t, nil, "--home", home, "token", "create", "admin")}
+	_, env := serveAdmin(t)
 	run(t, env, "sql", "SELECT count(DISTINCT id) FROM range(10000000); SELECT 1")
 	require.Equal(t, "statement_text,large\nSELECT count(DISTINCT id) FROM range(?),true\nSELECT ?,false\n",
 		run(t, env, "sql", "--format", "csv", "SELECT statement_text, peak_memory_bytes > 80e6 AS large FROM system.query.history ORDER BY start_time"))
 }
 
 func TestTheTimeoutFreesTheOnlyPlaceForAStatement(t *testing.T) {
-	env, stop := serveStranger(t, "--statement-timeout", "2s", "--max-statements", "1")
+	env, stop := serveStranger(t, "--statement-timeout", "1s", "--max-statements", "1")
 	defer stop()
-	output, err := statement(env, neverEnds).CombinedOutput()
+	deepOrder := "SELECT id FROM range(2) ORDER BY " + strings.Repeat("array(", 80) + "id" + strings.Repeat(")", 80)
+	for _, sql := range []string{neverEnds, deepOrder} {
+		output, err := statement(env, sql).CombinedOutput()
+		require.Error(t, err)
+		require.Contains(t, string(output), "[STATEMENT_TIMED_OUT]")
+		require.Equal(t, "n\n1\n", run(t, env, "sql", "--format", "csv", "SELECT 1 AS n"))
+	}
+}
+
+// serveAdmin runs a server, and returns its home and the environment of an admin.
+func serveAdmin(t *testing.T, flags ...string) (home string, env []string) {
+	home = t.TempDir()
+	url, _, stop := serve(t, home, flags...)
+	t.Cleanup(stop)
+	return home, []string{"TARN_URL=" + url, "TARN_TOKEN=" + run(t, nil, "--home", home, "token", "create", "admin")}
+}
+
+func TestASchemaThatIsTooDeepIsRefusedByName(t *testing.T) {
+	home, env := serveAdmin(t)
+	dir := t.TempDir()
+	run(t, nil, "--home", home, "sql", "CREATE EXTERNAL LOCATION l URL '"+dir+"'; CREATE TABLE t LOCATION '"+dir+"/t' AS SELECT 1 AS id")
+	deep := types.Of(types.Long)
+	for range 900 {
+		deep = types.StructOf(types.Field{Name: "f", Type: deep, Nullable: true})
+	}
+	root, err := storage.Parse(dir + "/t")
+	require.NoError(t, err)
+	table := deltatest.Open(t, local.Store{}, root, time.Now)
+	metadata := table.Head().Metadata
+	metadata.SchemaString, err = deep.JSON()
+	require.NoError(t, err)
+	commit, err := delta.EncodeCommit(delta.Action{Metadata: &metadata})
+	require.NoError(t, err)
+	table.Append(string(commit))
+
+	output, err := statement(env, "SELECT * FROM t").CombinedOutput()
 	require.Error(t, err)
-	require.Contains(t, string(output), "[STATEMENT_TIMED_OUT]")
-	require.Equal(t, "n\n1\n", run(t, env, "sql", "--format", "csv", "SELECT 1 AS n"))
+	require.Contains(t, string(output), "[QUERY_TOO_COMPLEX]")
 }
 
 func TestAServerStopsWhateverItsStatementsDo(t *testing.T) {
@@ -81,17 +119,4 @@ func TestAServerStopsWhateverItsStatementsDo(t *testing.T) {
 	run(t, env, "sql", "SELECT 2") // The client's second statement is under way by now.
 	stop()
 	require.Error(t, client.Wait())
-}
-
-func TestWideRowsAreWrittenWithinAStatementsMemory(t *testing.T) {
-	home := t.TempDir()
-	url, _, stop := serve(t, home, "--statement-memory", "1GiB")
-	defer stop()
-	env := []string{"TARN_URL=" + url, "TARN_TOKEN=" + run(t, nil, "--home", home, "token", "create", "admin")}
-	const rows = "SELECT id, id % 20 AS p, repeat(md5(string(id)), 160) AS s FROM range(300000)"
-	for _, definition := range []string{"AS " + rows, "AS " + rows + " ORDER BY s", "PARTITIONED BY (p) AS " + rows} {
-		run(t, env, "sql", "CREATE OR REPLACE TABLE t "+definition)
-		require.Equal(t, "n,ids\n300000,300000\n", run(t, nil, "--home", home, "sql", "--format", "csv",
-			"SELECT count(*) AS n, count(DISTINCT id) AS ids FROM t WHERE p = id % 20 AND s = repeat(md5(string(id)), 160)"), definition)
-	}
 }

@@ -24,8 +24,8 @@ const (
 	smallestExcerpted = 128 << 10
 	// So is one up to this size, if nothing of it is likely to be spare.
 	largestUnplanned = 8 << 20
-	// DuckDB picks from a file on disk by itself, which is only planned for the tally. With a
-	// smaller file, that would be a noticeable part of the work.
+	// DuckDB picks from a file on disk by itself, which is planned only for the tally and for
+	// wide rows. With a smaller file, that would be a noticeable part of the work.
 	smallestTallied = 4 << 20
 	// plannedAtOnce bounds the footers in memory.
 	plannedAtOnce = 4 * cache.ParallelRequests
@@ -115,7 +115,7 @@ func (sc *scan) plan(ctx context.Context, file *table.File, want excerpt.Want) (
 		}
 	}
 	p.tally = tallyOf(file, plan)
-	if inPlace && len(plan.Excerpts) > 0 {
+	if inPlace && len(plan.Excerpts) > 0 && !plan.Sliced {
 		p.parts = []part{{File: file, path: file.Location.Path(), rows: guessRows(plan.Excerpts...), dead: deleted}}
 		return p, nil
 	}

@@ -61,15 +61,19 @@ func (w *Writer) candidates(ctx context.Context, predicate table.Predicate) ([]d
 	w.Tx.Reads = filter.MayMatch
 	var files []delta.ScanFile
 	var skipped table.Total
+	var size delta.ListSize
 	for add, err := range w.table.Files(ctx, delta.WholeFiles) {
 		if err != nil {
 			return nil, err
 		}
-		if filter.MayMatch(add) {
-			files = append(files, delta.ScanFile{Add: add, Number: len(files)})
-		} else {
+		if !filter.MayMatch(add) {
 			skipped.Add(add.Size)
+			continue
 		}
+		if err := size.Grow(add); err != nil {
+			return nil, err
+		}
+		files = append(files, delta.ScanFile{Add: add, Number: len(files)})
 	}
 	w.statement.Skip(skipped)
 	if w.Observe != nil {

@@ -12,13 +12,16 @@ import (
 	"github.com/google/uuid"
 
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/query/duck"
 )
 
 const (
 	// Row groups have DuckDB's usual size at most, and whole vectors.
-	maxGroupRows, vectorRows = 122_880, 2048
+	maxGroupRows, vectorRows = 122_880, duck.PartRows
 	maxGroupBytes            = 32 << 20
 	frugalGroupRows          = 4 * vectorRows
+	// frugalGroupBytes is of rows as they are in memory.
+	frugalGroupBytes = 64 << 20
 )
 
 // lastingCodec is for files that are written once and kept, so it favours their size.

@@ -24,6 +24,9 @@ var errNegativeZero = fault.Class{Name: "NEGATIVE_ZERO", State: "22000"}
 // Its dictionaries take -0.0 and 0.0 for one value, and cannot be turned off for one column. So
 // at the first negative zero it starts again without any.
 func (w *Writer) copy(ctx context.Context, sql, dir, options string) ([]query.Written, error) {
+	if w.statement.IsFrugal() {
+		options += fmt.Sprint(", ROW_GROUP_SIZE_BYTES ", frugalGroupBytes)
+	}
 	files, err := w.statement.Copy(ctx, w.layout.refusingNegativeZeros(sql), filepath.Join(dir, uuid.NewString()), options)
 	if errors.Is(err, errNegativeZero) {
 		files, err = w.statement.Copy(ctx, sql, filepath.Join(dir, uuid.NewString()), options+", DICTIONARY_SIZE_LIMIT 0")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -19,7 +19,8 @@ import (
 	"tarn/internal/ground/storage"
 )
 
-const checkpointBatch = 4096
+// A batch of a checkpoint has so many rows or, by its footer, about so many bytes.
+const checkpointBatch, checkpointBatchBytes = 4096, 16 << 20
 
 // decodeParquet streams the actions of a checkpoint or sidecar. Content that is far away
 // is fetched in few requests.
@@ -62,6 +63,8 @@ func decodeParquet(ctx context.Context, at fmt.Stringer, content *io.SectionRead
 		switch {
 		case errors.Is(err, errStop):
 			return nil
+		case errors.Is(err, errOverRation):
+			return ErrLogTooLarge.New("a few rows of the checkpoint %s expand to over 512 MiB; delete it if the commits before it remain, and keep statistics for fewer columns", at)
 		case err != nil && fault.ClassOf(err) == fault.ErrInternal:
 			return ErrDamagedLog.New("the checkpoint %s is damaged (%v); restore it from a backup, or delete it if the commits before it remain", at, err)
 		case err != nil:
@@ -94,6 +97,7 @@ type parquetActions struct {
 	content *io.SectionReader
 	far     *prefetched // what content reads from, unless it is at hand
 	want    Projection
+	memory  rationed
 
 	file      *pqarrow.FileReader
 	nextGroup int
@@ -106,12 +110,11 @@ func (p *parquetActions) open() error {
 			return err
 		}
 	}
-	parquet, err := file.NewParquetReader(p.content)
+	reader, err := file.NewParquetReader(p.content, file.WithReadProps(parquet.NewReaderProperties(&p.memory)))
 	if err != nil {
 		return err
 	}
-	properties := pqarrow.ArrowReadProperties{BatchSize: min(checkpointBatch, parquet.NumRows()+1)}
-	if p.file, err = pqarrow.NewFileReader(parquet, properties, memory.DefaultAllocator); err != nil {
+	if p.file, err = pqarrow.NewFileReader(reader, pqarrow.ArrowReadProperties{BatchSize: batchRows(reader.MetaData())}, &p.memory); err != nil {
 		return err
 	}
 	// The library reads every map of an action that it knows of, whichever columns it is asked for.
@@ -124,6 +127,15 @@ func (p *parquetActions) open() error {
 	return nil
 }
 
+func batchRows(footer *metadata.FileMetaData) int64 {
+	rows := min(checkpointBatch, footer.NumRows+1)
+	for _, group := range footer.RowGroups {
+		rowBytes := group.TotalByteSize / max(group.NumRows, 1)
+		rows = min(rows, checkpointBatchBytes/max(rowBytes, 1)+1)
+	}
+	return rows
+}
+
 // next returns errStop at the end.
 func (p *parquetActions) next(ctx context.Context) (arrow.RecordBatch, error) {
 	if p.file == nil {
@@ -133,7 +145,7 @@ func (p *parquetActions) next(ctx context.Context) (arrow.RecordBatch, error) {
 	}
 	for ; ; p.nextGroup++ {
 		if p.records != nil {
-			if batch, err := p.records.Read(); err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
+			if batch, err := p.memory.readBatch(p.records); err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
 				return batch, err
 			}
 			p.records = nil

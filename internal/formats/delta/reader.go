@@ -17,6 +17,8 @@ const (
 	readAhead      = 64
 	readAheadBytes = 16 << 20
 	cacheBytes     = 32 << 20
+	// decodedAheadBytes bounds what is kept of one such file, which may be a checkpoint that expands.
+	decodedAheadBytes = 32 << 20
 )
 
 // errStop ends a read early without failing it.
@@ -44,10 +46,6 @@ type Visitor func(file *LogFile, action Action) error
 // Read visits the actions of files in order, in bounded memory. The actions in
 // sidecars are left to ReadCheckpoint.
 func (r *Reader) Read(ctx context.Context, files []LogFile, want Projection, visit Visitor) error {
-	type fetched struct {
-		actions []Action
-		err     error
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	var fetching sync.WaitGroup
 	defer fetching.Wait()
@@ -63,25 +61,18 @@ func (r *Reader) Read(ctx context.Context, files []LogFile, want Projection, vis
 			}
 			done := make(chan fetched, 1)
 			ahead[next], bytesAhead = done, bytesAhead+file.Size
-			fetching.Go(func() {
-				var f fetched
-				f.err = r.stream(ctx, file, want, func(action Action) error {
-					f.actions = append(f.actions, action)
-					return nil
-				})
-				done <- f
-			})
+			fetching.Go(func() { done <- r.fetch(ctx, file, want) })
 		}
 
 		visitOne := func(action Action) error { return visit(&files[i], action) }
-		if ahead[i] == nil {
-			if err := r.stream(ctx, files[i], want, visitOne); err != nil {
-				return err
-			}
-			continue
+		f := fetched{err: errNotAhead}
+		if ahead[i] != nil {
+			f = <-ahead[i]
+			bytesAhead -= files[i].Size
 		}
-		f := <-ahead[i]
-		bytesAhead -= files[i].Size
+		if errors.Is(f.err, errNotAhead) {
+			f = fetched{err: r.stream(ctx, files[i], want, visitOne)}
+		}
 		if f.err != nil {
 			return f.err
 		}
@@ -92,6 +83,31 @@ func (r *Reader) Read(ctx context.Context, files []LogFile, want Projection, vis
 		}
 	}
 	return nil
+}
+
+// fetched is the actions of a file that was read ahead.
+type fetched struct {
+	actions []Action
+	err     error
+}
+
+// errNotAhead is for a file that has to be streamed when its turn comes.
+var errNotAhead = errors.New("the file is too large to be read ahead")
+
+func (r *Reader) fetch(ctx context.Context, file LogFile, want Projection) (f fetched) {
+	var bytes int64
+	f.err = r.stream(ctx, file, want, func(action Action) error {
+		if action.Add != nil {
+			bytes += action.Add.memorySize()
+		}
+		if bytes > decodedAheadBytes {
+			f.actions = nil
+			return errNotAhead
+		}
+		f.actions = append(f.actions, action)
+		return nil
+	})
+	return f
 }
 
 // ReadCheckpoint visits the actions of a checkpoint, and of its sidecars if files

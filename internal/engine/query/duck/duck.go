@@ -55,7 +55,8 @@ type Limits struct {
 
 // Frugal has the settings with which an instance needs the least memory. They are the only
 // ones that can be changed once it is confined.
-var Frugal = map[string]int{"threads": 1, "partitioned_write_flush_threshold": 8 * PartRows}
+// One thread keeps the order of rows anyway, and saying so lets a COPY limit a row group's bytes.
+var Frugal = map[string]int{"threads": 1, "preserve_insertion_order": 0, "partitioned_write_flush_threshold": 8 * PartRows}
 
 // Query is a statement whose result has exactly the types of Columns, as Select sees to.
 type Query struct {

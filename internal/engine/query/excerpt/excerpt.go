@@ -91,8 +91,17 @@ func (p *planner) layOut(ctx context.Context, groups []group) (Excerpt, error) {
 		kept.Columns, kept.SortingColumns, kept.FileOffset, kept.TotalCompressedSize, kept.Ordinal = nil, nil, nil, nil, nil
 		for _, c := range p.columns {
 			for _, leaf := range c.leaves {
-				p.placeChunk(&e, g, leaf, c.isFlat())
-				kept.Columns = append(kept.Columns, p.RowGroups[g.number].Columns[leaf])
+				chunk, pages := *p.RowGroups[g.number].Columns[leaf], *p.RowGroups[g.number].Columns[leaf].MetaData
+				at := p.placeChunk(&e, g, leaf, c.isFlat())
+				pages.DictionaryPageOffset, pages.DataPageOffset, pages.TotalCompressedSize = at.dictionary, at.data, at.size
+				if at.trimmed {
+					pages.Statistics = nil // There are more nulls now.
+				}
+				// Page indexes and Bloom filters are left behind.
+				pages.IndexPageOffset, pages.BloomFilterOffset, pages.BloomFilterLength, pages.EncodingStats, pages.SizeStatistics = nil, nil, nil, nil, nil
+				chunk.ColumnIndexOffset, chunk.ColumnIndexLength, chunk.OffsetIndexOffset, chunk.OffsetIndexLength = nil, nil, nil, nil
+				chunk.MetaData, chunk.FileOffset = &pages, 0
+				kept.Columns = append(kept.Columns, &chunk)
 			}
 		}
 		footer.RowGroups = append(footer.RowGroups, &kept)
@@ -129,25 +138,29 @@ func (p *planner) emptyFooter() metadata.FileMetaData {
 	return metadata.FileMetaData{FileMetaData: &footer}
 }
 
-// placeChunk adds a chunk to an excerpt, and points the chunk's metadata at it there. Page
-// indexes and Bloom filters are left behind.
-func (f *footer) placeChunk(e *Excerpt, g group, leaf int, mayTrim bool) {
-	chunk, original, start := f.RowGroups[g.number].Columns[leaf], f.chunk(g.number, leaf), e.Size
-	pages := chunk.MetaData
-	dictionary := storage.Span{Start: original.Start, End: min(pages.DataPageOffset, original.End)}
+// placement is where a chunk lies in an excerpt.
+type placement struct {
+	// dictionary is nil if there is none.
+	dictionary *int64
+	data, size int64
+	trimmed    bool
+}
+
+func (f *footer) placeChunk(e *Excerpt, g group, leaf int, mayTrim bool) (at placement) {
+	original, start := f.chunk(g.number, leaf), e.Size
+	dictionary := storage.Span{Start: original.Start, End: min(f.RowGroups[g.number].Columns[leaf].MetaData.DataPageOffset, original.End)}
 	data := []piece{{Span: storage.Span{Start: dictionary.End, End: original.End}}}
 	if needed, trimmed, ok := f.trimmedChunk(g, leaf); ok && mayTrim {
-		dictionary, data = needed, trimmed
-		pages.Statistics = nil // There are more nulls now.
+		dictionary, data, at.trimmed = needed, trimmed, true
+	}
+	if dictionary.Len() > 0 {
+		at.dictionary = &start
 	}
 	e.add(piece{Span: dictionary})
+	at.data = e.Size
 	e.add(data...)
-	pages.DictionaryPageOffset, pages.DataPageOffset, pages.TotalCompressedSize = nil, start+dictionary.Len(), e.Size-start
-	if dictionary.Len() > 0 {
-		pages.DictionaryPageOffset = &start
-	}
-	pages.IndexPageOffset, pages.BloomFilterOffset, pages.BloomFilterLength, pages.EncodingStats, pages.SizeStatistics = nil, nil, nil, nil, nil
-	chunk.FileOffset, chunk.ColumnIndexOffset, chunk.ColumnIndexLength, chunk.OffsetIndexOffset, chunk.OffsetIndexLength = 0, nil, nil, nil, nil
+	at.size = e.Size - start
+	return at
 }
 
 // blankOutside marks the rows of a group that are not wanted, if it may have lost pages.

@@ -24,7 +24,7 @@ type Want struct {
 	Filter table.Filter
 	// FirstRows, if positive, is how many rows from the file's start are enough.
 	FirstRows int64
-	// SkipsPages allows for less than whole column chunks.
+	// SkipsPages has pages left out to save bytes.
 	SkipsPages bool
 	// MaxBytes ends an excerpt at the next row group.
 	MaxBytes int64
@@ -36,6 +36,8 @@ type Plan struct {
 	Excerpts []Excerpt
 	// RowGroups are read from, and SkippedRowGroups are not.
 	RowGroups, SkippedRowGroups int
+	// Sliced is true if a row group is cut into several excerpts, as its rows are too wide to be read together.
+	Sliced bool
 }
 
 // WholePlan reads all of a file without a look at its footer, and so takes it for one row group.
@@ -65,8 +67,9 @@ func NewPlan(ctx context.Context, file *cache.File, want Want) (plan Plan, err e
 	if err != nil {
 		return Plan{}, err
 	}
-	excerpts, err := p.excerpts(ctx, groups)
-	return Plan{Excerpts: excerpts, RowGroups: len(groups), SkippedRowGroups: len(f.RowGroups) - len(groups)}, err
+	sliced := p.sliceWide(groups)
+	excerpts, err := p.excerpts(ctx, sliced)
+	return Plan{Excerpts: excerpts, RowGroups: len(groups), SkippedRowGroups: len(f.RowGroups) - len(groups), Sliced: len(sliced) > len(groups)}, err
 }
 
 // planner holds what is wanted of a file, in the file's own terms.
@@ -116,7 +119,8 @@ func (p *planner) pickGroups(ctx context.Context) ([]group, error) {
 		}
 		position = g.rows.end
 	}
-	if !p.want.SkipsPages || bytes < smallestTrimmed || len(p.filtered) == 0 && p.want.FirstRows == 0 {
+	maySpare := p.want.SkipsPages && bytes >= smallestTrimmed && (len(p.filtered) > 0 || p.want.FirstRows > 0)
+	if !maySpare && !slices.ContainsFunc(groups, p.isWide) {
 		return groups, nil
 	}
 	if err := p.loadPageIndexes(ctx, groups); err != nil {

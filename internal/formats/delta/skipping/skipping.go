@@ -41,6 +41,7 @@ func (s skipper) DataFiles(ctx context.Context, selection table.Selection) (file
 	if !selection.CountRows && !filter.NeedsStatistics() {
 		want &^= delta.Statistics
 	}
+	var size delta.ListSize
 	for add, err := range s.Files(ctx, want) {
 		if err != nil {
 			return nil, skipped, err
@@ -51,6 +52,10 @@ func (s skipper) DataFiles(ctx context.Context, selection table.Selection) (file
 		}
 		file, err := s.Log.DataFile(delta.ScanFile{Add: add})
 		if err != nil {
+			return nil, skipped, err
+		}
+		add.Stats = "" // The file does not keep them.
+		if err := size.Grow(add); err != nil {
 			return nil, skipped, err
 		}
 		files = append(files, file)
