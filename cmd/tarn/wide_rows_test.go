@@ -22,7 +22,9 @@ func writeMegabyteRows(t *testing.T, path string, first, rows int) {
 	var content bytes.Buffer
 	w := file.NewParquetWriter(&content, root, file.WithWriterProps(parquet.NewWriterProperties(
 		parquet.WithPageIndexEnabled(true), parquet.WithDictionaryDefault(false), parquet.WithCompression(compress.Codecs.Snappy))))
-	column, err := w.AppendRowGroup().NextColumn()
+	group, err := w.AppendRowGroupChecked()
+	require.NoError(t, err)
+	column, err := group.NextColumn()
 	require.NoError(t, err)
 	for row := first; row < first+rows; row++ {
 		value := parquet.ByteArray(strings.Repeat(fmt.Sprintf("%010d", row), 100_000))

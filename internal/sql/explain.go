@@ -4,9 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"tarn/internal/core/access"
 	"tarn/internal/formats/table"
-	"tarn/internal/ground/metastore"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
 )
@@ -50,7 +48,7 @@ func readingPart(statement syntax.Statement) (*syntax.Query, error) {
 			return s.Query, nil
 		}
 	case *syntax.Delete:
-		return search(s.Table, s.Where, nil), nil
+		return search(s.Table, s.Where, trueExpr()), nil
 	case *syntax.Update:
 		// An updated row is written whole.
 		return search(s.Table, s.Where, &syntax.Star{Pos: s.Pos}), nil
@@ -60,11 +58,8 @@ func readingPart(statement syntax.Statement) (*syntax.Query, error) {
 	return nil, unsupportedBut(statement, "EXPLAIN of this statement", "it takes a query, INSERT, UPDATE, DELETE or CREATE TABLE ... AS")
 }
 
-// search selects an item, or nothing, of the rows that meet a condition, which may be nil too.
+// search selects an item of the rows that meet a condition, which may be nil.
 func search(in *syntax.Table, where *syntax.SourceExpr, item syntax.Expr) *syntax.Query {
-	if item == nil {
-		item = booleanExpr("true")
-	}
 	block := &syntax.Select{Pos: in.Position(), Items: []syntax.Expr{item}, From: in}
 	if where != nil {
 		block.Where = where.Expr
@@ -84,9 +79,7 @@ func (e *explainer) Table(ctx context.Context, name syntax.Name, in bind.Namespa
 	if err != nil {
 		return nil, err
 	}
-	// How many files a filter rules out tells of their values, so it is only for who may read them all.
-	shown := relation.Policy == nil && (in.Definer == "" || e.mayRead(ctx, name, in))
-	return e.noting(relation, shown), nil
+	return e.noting(relation, relation.Policy == nil && e.mayRead(ctx, name, in)), nil
 }
 
 // TableFunction implements bind.Resolver.
@@ -96,15 +89,6 @@ func (e *explainer) TableFunction(ctx context.Context, name string, args []any, 
 		return nil, err
 	}
 	return e.noting(relation, in.Definer == ""), nil
-}
-
-// mayRead reports whether the session's own user could select from a table that a view names.
-func (e *explainer) mayRead(ctx context.Context, name syntax.Name, in bind.Namespace) bool {
-	ref, err := refIn(name, in)
-	return err == nil && e.x.caller.Check(ctx, func(tx *access.Tx) error {
-		_, err := tx.RegisteredTable(ref, metastore.Select)
-		return err
-	}) == nil
 }
 
 func (e *explainer) noting(relation *bind.Relation, shown bool) *bind.Relation {

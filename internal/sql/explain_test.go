@@ -39,6 +39,8 @@ func TestExplainTellsNothingOfHiddenRows(t *testing.T) {
 	l.admin.do("CREATE VIEW v AS SELECT * FROM secret WHERE i < 0", "GRANT SELECT ON v TO ana")
 	l.ana.fails(denied, "EXPLAIN SELECT * FROM secret", "EXPLAIN DELETE FROM secret")
 	l.ana.gets("EXPLAIN SELECT * FROM v", withheld)
+	l.ana.do("SELECT i FROM v")
+	l.admin.gets("SELECT pruned_files FROM system.query.history WHERE statement_text = 'SELECT i FROM v'", "NULL")
 	l.admin.do("GRANT SELECT ON secret TO ana")
 	require.Regexp(t, `^main.default.secret,0,1,`, l.ana.do("EXPLAIN SELECT * FROM v"))
 
@@ -63,7 +65,7 @@ func TestTheHistoryOfStatements(t *testing.T) {
 		return "SELECT " + columns + " FROM system.query.history WHERE " + where
 	}
 	l.bo.gets(history("left(statement_text, 5), execution_status, error_message, read_files, pruned_files, read_row_groups, pruned_row_groups", "executed_by = 'ana'"),
-		"BEGIN,FINISHED,NULL,1,5,1,0 SELEC,FAILED,CAST_INVALID_INPUT,1,2,1,0 SELEC,FAILED,PARSE_SYNTAX_ERROR,0,0,0,0 SELEC,FAILED,PERMISSION_DENIED,0,0,0,0 SELEC,FINISHED,NULL,1,2,1,3")
+		"?,FAILED,PARSE_SYNTAX_ERROR,0,0,0,0 BEGIN,FINISHED,NULL,1,5,1,0 SELEC,FAILED,CAST_INVALID_INPUT,1,2,1,0 SELEC,FAILED,PERMISSION_DENIED,0,0,0,0 SELEC,FINISHED,NULL,1,2,1,3")
 	l.bo.gets(history("read_files >= 2 AND total_duration_ms > 0 AND end_time > start_time", "statement_text = 'OPTIMIZE t' AND end_time > current_date() - 1"), "true")
 	l.bo.gets(history("count(*)", "statement_text LIKE '%secret''%' OR start_time < '2000-01-01'"), "0")
 	l.admin.gets(history("statement_text", "client_application = 'ana/1' AND statement_id IN (SELECT statement_id FROM system.access.table_lineage) AND read_row_groups + pruned_row_groups > 1"),

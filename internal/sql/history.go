@@ -8,7 +8,6 @@ import (
 	"tarn/internal/engine/query"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
-	"tarn/internal/sql/syntax"
 )
 
 // queryRow is a row of system.query.history. The names are Databricks', where it has the column.
@@ -55,9 +54,9 @@ func queryRowOf(_ string, e metastore.QueryEvent) queryRow {
 	return row
 }
 
-// queryEvent keeps no value of a statement or of its error, as those may be a table's.
-func queryEvent(id string, source syntax.Source, took time.Duration, cost query.Cost, err error) metastore.QueryEvent {
-	event := metastore.QueryEvent{StatementID: id, Text: syntax.Outline(source.Text), Status: finished, Duration: took.Milliseconds(), PeakMemory: cost.PeakMemory}
+// queryEvent keeps only the class of an error, whose text may quote a table's rows.
+func queryEvent(id, outline string, took time.Duration, cost query.Cost, err error) metastore.QueryEvent {
+	event := metastore.QueryEvent{StatementID: id, Text: outline, Status: finished, Duration: took.Milliseconds(), PeakMemory: cost.PeakMemory}
 	if !cost.Hidden {
 		event.Reads, event.FetchedBytes = new(metastore.Reads(cost.Tally)), cost.FetchedBytes
 	}

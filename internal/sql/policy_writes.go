@@ -51,7 +51,7 @@ func (x *execution) editShownRows(ctx context.Context, target *syntax.Table, cha
 // match as a whole, as it may hold hidden rows.
 func (e *rowEdit) shownCondition(scope *bind.Scope, where *syntax.SourceExpr) (write.Condition, error) {
 	if where == nil {
-		where = &syntax.SourceExpr{Expr: booleanExpr("true")}
+		where = &syntax.SourceExpr{Expr: trueExpr()}
 	}
 	test, err := scope.Choice(where.Expr)
 	if err != nil {

@@ -131,6 +131,6 @@ func (x *execution) rowsWhere(ctx context.Context, table *delta.Snapshot, condit
 
 func columnExpr(path ...string) syntax.Expr { return &syntax.Column{Name: syntax.Name{Parts: path}} }
 
-func booleanExpr(text string) syntax.Expr {
-	return &syntax.Literal{Type: types.Of(types.Boolean), Text: text}
+func trueExpr() syntax.Expr {
+	return &syntax.Literal{Type: types.Of(types.Boolean), Text: "true"}
 }

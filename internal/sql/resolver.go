@@ -79,8 +79,25 @@ func (r *resolver) reader(in bind.Namespace) *lake.Caller {
 	return r.definers[in.Definer]
 }
 
+// mayRead reports whether the session's own user could select from a table that some text
+// names. If not, the number of files that a filter rules out would tell them of its values.
+func (r *resolver) mayRead(ctx context.Context, name syntax.Name, in bind.Namespace) bool {
+	if in.Definer == "" {
+		return true
+	}
+	ref, err := refIn(name, in)
+	if err != nil {
+		return false
+	}
+	_, err = access.Read(ctx, r.x.caller.Caller, func(tx *access.Tx) (metastore.Table, error) { return tx.RegisteredTable(ref, metastore.Select) })
+	return err == nil
+}
+
 // Table implements bind.Resolver.
 func (r *resolver) Table(ctx context.Context, name syntax.Name, in bind.Namespace, asOf *bind.AsOf) (*bind.Relation, error) {
+	if !r.mayRead(ctx, name, in) {
+		r.x.work.HideTally()
+	}
 	if isFilesPath(name) {
 		return r.pathRelation(ctx, r.reader(in), name, asOf)
 	}

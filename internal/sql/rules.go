@@ -116,7 +116,7 @@ func (a *alteration) addCheckedConstraint(ctx context.Context, c syntax.Constrai
 		return err
 	}
 	// In Delta, a row for which the condition is NULL fails it too.
-	holds := &syntax.Binary{Op: "<=>", Left: c.Check.Expr, Right: booleanExpr("true")}
+	holds := &syntax.Binary{Op: "<=>", Left: c.Check.Expr, Right: trueExpr()}
 	count, err := a.countRows(ctx, &syntax.Unary{Op: "NOT", X: holds})
 	if count > 0 {
 		return errNewCheckFails.New("the new constraint (%s) fails for %d of the rows of %s; update or delete those first", c.Check.Text, count, a.name)

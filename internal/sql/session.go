@@ -67,7 +67,7 @@ func (s *Session) Run(ctx context.Context, source syntax.Source, emit func(Resul
 	} else {
 		err = s.execute(ctx, run{id, engine}, statement, emit)
 	}
-	s.principal.NoteQuery(queryEvent(id, source, time.Since(started), meter.Total(), err))
+	s.principal.NoteQuery(queryEvent(id, syntax.Outline(source.Text, statement), time.Since(started), meter.Total(), err))
 	return err
 }
 

@@ -211,7 +211,7 @@ func (x *execution) showDropped(ctx context.Context, in access.NamespaceName, li
 
 // partitionCondition is true for the partitions that a PARTITION clause names.
 func partitionCondition(clause []syntax.Assignment) syntax.Expr {
-	terms := []syntax.Expr{booleanExpr("true")}
+	terms := []syntax.Expr{trueExpr()}
 	for _, given := range clause {
 		if given.Value != nil {
 			terms = append(terms, &syntax.Binary{Op: "<=>", Left: &syntax.Column{Name: given.Column}, Right: given.Value})

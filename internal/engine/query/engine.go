@@ -88,6 +88,7 @@ type Statement struct {
 	// Sources reach the rest while a query runs.
 	mu          sync.RWMutex
 	hidesValues bool
+	hidesTally  bool
 	fetched     map[string]*cache.File // by the paths of their excerpts
 	tally       Tally
 	inputs      duck.Inputs

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -97,4 +98,9 @@ func (s *Statement) Fetch(ctx context.Context, read Read) (map[int]string, error
 		paths[p.Number] = p.path
 	}
 	return paths, err
+}
+
+// Open returns a data file of a table, to be read through the cache.
+func (s *Statement) Open(of table.Definition, file table.File) *cache.File {
+	return s.reader.Open(of.Store, file.Location, file.Size, fmt.Sprint(of.ID, file.ModificationTime))
 }

@@ -46,5 +46,5 @@ func (m *Meter) add(c Cost) {
 func (s *Statement) Cost() Cost {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return Cost{Tally: s.tally, FetchedBytes: s.reader.Fetched(), PeakMemory: s.peakMemory, Hidden: s.hidesValues}
+	return Cost{Tally: s.tally, FetchedBytes: s.reader.Fetched(), PeakMemory: s.peakMemory, Hidden: s.hidesValues || s.hidesTally}
 }

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -170,9 +169,4 @@ func union(a, b *roaring64.Bitmap) *roaring64.Bitmap {
 		return cmp.Or(a, b)
 	}
 	return roaring64.Or(a, b)
-}
-
-// Open returns a data file of a table, to be read through the cache.
-func (s *Statement) Open(of table.Definition, file table.File) *cache.File {
-	return s.reader.Open(of.Store, file.Location, file.Size, fmt.Sprint(of.ID, file.ModificationTime))
 }

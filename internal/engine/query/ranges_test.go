@@ -182,7 +182,7 @@ func TestExcerptsHaveTheRowsThatPassAFilter(t *testing.T) {
 			require.NoError(t, statement.CreateTable(t.Context(), "whole", all))
 
 			narrowed := 0
-			for range 40 {
+			for range 60 {
 				var where string
 				far.Predicate, where, far.Columns = randomFilter(random, 2)
 				far.Columns = append(far.Columns, 1, random.IntN(len(pagedColumns())))
@@ -197,7 +197,7 @@ func TestExcerptsHaveTheRowsThatPassAFilter(t *testing.T) {
 					narrowed++
 				}
 			}
-			require.Greater(t, narrowed, 10)
+			require.Greater(t, narrowed, 15)
 		})
 	}
 }

@@ -26,7 +26,8 @@ func (s *Statement) rowsWithinMemory(ctx context.Context, query duck.Query) iter
 				s.retryFrugally(ctx, query, err, yield)
 				return
 			}
-			if started = true; !yield(row, err) {
+			started = true
+			if !yield(row, err) {
 				return
 			}
 		}

@@ -62,5 +62,12 @@ func (s *Statement) TakeTally() Tally {
 	return taken
 }
 
+// HideTally marks the statement's as telling of rows that its user may not read.
+func (s *Statement) HideTally() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hidesTally = true
+}
+
 // OnlyPlan has the statement's scans tally their files from now on, and give no rows.
 func (s *Statement) OnlyPlan() { s.onlyPlans = true }

@@ -16,7 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"tarn/internal/engine/query"
-	"tarn/internal/engine/query/excerpt"
+	"tarn/internal/formats/table"
 )
 
 const (
@@ -153,8 +153,9 @@ func (g rowGroups) copyTo(to *os.File, size int64) (int64, error) {
 		group.FileOffset, group.Ordinal = new(size), nil
 		for i, chunk := range group.Columns {
 			pages := chunk.MetaData
-			start := excerpt.Chunk(pages).Start
-			if pages.DictionaryPageOffset = nil; start < pages.DataPageOffset {
+			start := table.ChunkSpan(pages).Start
+			pages.DictionaryPageOffset = nil
+			if start < pages.DataPageOffset {
 				pages.DictionaryPageOffset = new(size)
 			}
 			pages.DataPageOffset += size - start

@@ -15,7 +15,9 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"tarn/internal/formats/table"
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
 )
 
@@ -156,7 +158,7 @@ func (p *parquetActions) next(ctx context.Context) (arrow.RecordBatch, error) {
 		group := p.file.ParquetReader().MetaData().RowGroup(p.nextGroup)
 		columns, err := p.columns(group)
 		if err == nil && p.far != nil {
-			err = p.prefetch(group, columns)
+			err = p.prefetch(columns)
 		}
 		if err == nil && len(columns) > 0 {
 			p.records, err = p.file.GetRecordReader(ctx, columns, []int{p.nextGroup})
@@ -207,18 +209,7 @@ func (p *parquetActions) columns(group *metadata.RowGroupMetaData) ([]int, error
 	return slices.DeleteFunc(columns, func(i int) bool { return !used[part(i)] }), nil
 }
 
-func (p *parquetActions) prefetch(group *metadata.RowGroupMetaData, columns []int) error {
-	spans := make([]storage.Span, len(columns))
-	for i, column := range columns {
-		chunk, err := group.ColumnChunk(column)
-		if err != nil {
-			return err
-		}
-		start := chunk.DataPageOffset()
-		if chunk.HasDictionaryPage() && chunk.DictionaryPageOffset() > 0 {
-			start = min(start, chunk.DictionaryPageOffset())
-		}
-		spans[i] = storage.Span{Start: start, End: start + chunk.TotalCompressedSize()}
-	}
-	return p.far.fetch(spans)
+func (p *parquetActions) prefetch(columns []int) error {
+	chunks := p.file.ParquetReader().MetaData().RowGroups[p.nextGroup].Columns
+	return p.far.fetch(slice.Map(columns, func(i int) storage.Span { return table.ChunkSpan(chunks[i].MetaData) }))
 }

@@ -27,7 +27,9 @@ func countAdds(t *testing.T, dictionary bool) (adds int, err error) {
 	var content bytes.Buffer
 	w := file.NewParquetWriter(&content, schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{add}, -1)), file.WithWriterProps(
 		parquet.NewWriterProperties(parquet.WithDictionaryDefault(dictionary), parquet.WithCompression(compress.Codecs.Zstd), parquet.WithStats(false), parquet.WithBatchSize(16))))
-	stats, group := []byte(`{"numRecords":1}`+strings.Repeat(" ", 150_000)), w.AppendRowGroup()
+	stats := []byte(`{"numRecords":1}` + strings.Repeat(" ", 150_000))
+	group, err := w.AppendRowGroupChecked()
+	require.NoError(t, err)
 	for _, value := range []func(int) []byte{func(i int) []byte { return fmt.Append(nil, i) }, func(int) []byte { return stats }} {
 		column, err := group.NextColumn()
 		require.NoError(t, err)

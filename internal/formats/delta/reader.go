@@ -17,8 +17,6 @@ const (
 	readAhead      = 64
 	readAheadBytes = 16 << 20
 	cacheBytes     = 32 << 20
-	// decodedAheadBytes bounds what is kept of one such file, which may be a checkpoint that expands.
-	decodedAheadBytes = 32 << 20
 )
 
 // errStop ends a read early without failing it.
@@ -65,49 +63,58 @@ func (r *Reader) Read(ctx context.Context, files []LogFile, want Projection, vis
 		}
 
 		visitOne := func(action Action) error { return visit(&files[i], action) }
-		f := fetched{err: errNotAhead}
-		if ahead[i] != nil {
-			f = <-ahead[i]
-			bytesAhead -= files[i].Size
-		}
-		if errors.Is(f.err, errNotAhead) {
-			f = fetched{err: r.stream(ctx, files[i], want, visitOne)}
-		}
-		if f.err != nil {
-			return f.err
-		}
-		for _, action := range f.actions {
-			if err := visitOne(action); err != nil {
+		if ahead[i] == nil {
+			if err := r.stream(ctx, files[i], want, visitOne); err != nil {
 				return err
 			}
+			continue
+		}
+		f := <-ahead[i]
+		bytesAhead -= files[i].Size
+		if err := f.replay(ctx, files[i], want, visitOne); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// fetched is the actions of a file that was read ahead.
+// fetched is a file that was read ahead: a commit's actions, or a checkpoint's content. That
+// is decoded only in its turn, as it may expand to any size.
 type fetched struct {
-	actions []Action
-	err     error
+	actions    []Action
+	checkpoint []byte
+	err        error
 }
 
-// errNotAhead is for a file that has to be streamed when its turn comes.
-var errNotAhead = errors.New("the file is too large to be read ahead")
-
 func (r *Reader) fetch(ctx context.Context, file LogFile, want Projection) (f fetched) {
-	var bytes int64
+	if file.isParquet() {
+		f.checkpoint, f.err = r.Content(ctx, file.Object)
+		return f
+	}
 	f.err = r.stream(ctx, file, want, func(action Action) error {
-		if action.Add != nil {
-			bytes += action.Add.memorySize()
-		}
-		if bytes > decodedAheadBytes {
-			f.actions = nil
-			return errNotAhead
-		}
 		f.actions = append(f.actions, action)
 		return nil
 	})
 	return f
+}
+
+func (f fetched) replay(ctx context.Context, file LogFile, want Projection, visit func(Action) error) error {
+	if f.err != nil {
+		return f.err
+	}
+	if file.isParquet() {
+		return decodeSmallParquet(ctx, file, f.checkpoint, want, visit)
+	}
+	for _, action := range f.actions {
+		if err := visit(action); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeSmallParquet(ctx context.Context, file LogFile, content []byte, want Projection, visit func(Action) error) error {
+	return decodeParquet(ctx, file.Location, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), false, want, visit)
 }
 
 // ReadCheckpoint visits the actions of a checkpoint, and of its sidecars if files
@@ -142,7 +149,7 @@ func (r *Reader) stream(ctx context.Context, file LogFile, want Projection, visi
 			return err
 		}
 		if file.isParquet() {
-			return decodeParquet(ctx, file.Location, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), false, want, visit)
+			return decodeSmallParquet(ctx, file, content, want, visit)
 		}
 		return decodeActions(file.Location, bytes.NewReader(content), want, visit)
 	}

@@ -235,7 +235,7 @@ func (s *scope) except(columns []column, names []syntax.Name) []column {
 		if n < len(name.Parts) {
 			unsupported(name.Pos, "EXCEPT of a nested field")
 		}
-		excluded.demand.withdraw()
+		excluded.demand.withdraw() // The star has marked it as read.
 		if columns = slices.DeleteFunc(columns, func(c column) bool { return c.id == excluded.id }); len(columns) == 0 {
 			unsupported(name.Pos, "EXCEPT of every column")
 		}

@@ -25,30 +25,6 @@ func Redact(script string) string {
 	return script
 }
 
-// outlineBytes is how much of a statement Outline looks at.
-const outlineBytes = 4 << 10
-
-// Outline returns the start of a statement without its comments, and with ? for each string,
-// number and path. It is for those who may not see the values in the statement's tables.
-func Outline(statement string) string {
-	l := lexer{source: Redact(statement[:min(len(statement), outlineBytes)])}
-	var outline strings.Builder
-	for before, t := (token{}), l.next(); t.kind != endToken; before, t = t, l.next() {
-		if before.end > 0 && t.start > before.end {
-			outline.WriteByte(' ')
-		}
-		if t.kind == wordToken || t.kind == symbolToken || t.kind == quotedToken && !strings.Contains(t.text, "/") {
-			outline.WriteString(l.source[t.start:t.end])
-		} else {
-			outline.WriteByte('?')
-		}
-	}
-	if len(statement) > outlineBytes {
-		outline.WriteString(" ...")
-	}
-	return strings.ToValidUTF8(outline.String(), "")
-}
-
 // holdsSecret goes by tokens, as a statement that does not parse is kept too. So is a
 // block, though it refuses the statements that take secrets.
 func holdsSecret(statement string) bool {

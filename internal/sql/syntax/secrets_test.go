@@ -13,11 +13,14 @@ func TestAnOutlineHasNoValues(t *testing.T) {
 	for statement, want := range map[string]string{
 		"select a,`b c` /* x */ from t where n = -1.5e3 and s in ('x', \"y\", r'z') -- x": "select a,`b c` from t where n = -? and s in (?, ?, ?)",
 		"SELECT * FROM delta.`s3://key:secret@bucket/t`":                                  "SELECT * FROM delta.?",
-		"SET fs.s3a.secret.key = bare":                                                    "SET fs.s3a.secret.key ...",
-		"SELECT 'open":                                                                    "SELECT ?",
 		"INSERT INTO t VALUES ('" + strings.Repeat("é", 5000) + "')":                      "INSERT INTO t VALUES (? ...",
+		"SET fs.azure.sas.c.account = bare":                                               "SET ?",
+		"INSERT INTO t VALUES ('O'Brien', 'a diagnosis')":                                 "?",
+		"SELECT * FROM t WHERE name = ‘Alice’":                                            "?",
+		"CREATE FUNCTION f() RETURNS INT LANGUAGE PYTHON AS $$ return key $$":             "?",
 	} {
-		require.Equal(t, want, syntax.Outline(statement))
+		parsed, _ := syntax.Parse(statement)
+		require.Equal(t, want, syntax.Outline(statement, parsed))
 	}
 }
 

@@ -1,12 +1,14 @@
 package cache_test
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -109,6 +111,21 @@ func TestAWrongSizeIsCorrected(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, o.content, whole)
 	}
+}
+
+// garbling gives other bytes than the object's, and then the failure of its checksum.
+type garbling struct{ *object }
+
+func (g garbling) Open(context.Context, storage.Location, int64, int64) (io.ReadCloser, error) {
+	mismatch := iotest.ErrReader(storage.ErrFailed.New("it does not match its checksum"))
+	return io.NopCloser(io.MultiReader(bytes.NewReader(make([]byte, len(g.content))), mismatch)), nil
+}
+
+func TestNothingIsKeptOfADownloadThatFailsItsChecksum(t *testing.T) {
+	const size = 1 << 20
+	o, kept := newObject(t, "a", size), cache.New(t.TempDir(), 1<<30)
+	require.ErrorIs(t, kept.NewReader().Open(garbling{o}, o.at, size, "").Load(t.Context()), storage.ErrFailed)
+	o.read(t, kept.NewReader(), storage.Span{End: size})
 }
 
 func TestAScanOfMoreThanTheCacheHoldsKeepsItsStart(t *testing.T) {

@@ -49,7 +49,7 @@ func checksums(content []byte) (sums []byte) {
 func (e entry) read(spans []storage.Span, take func(content []byte, offset int64) error) (missing []storage.Span, err error) {
 	file, err := os.Open(e.path)
 	if err != nil {
-		return spans, nil //nolint:nilerr // Whatever the cause, nothing is cached.
+		return spans, nil // Whatever the cause, nothing is cached.
 	}
 	defer file.Close()
 	_ = os.Chtimes(e.path, time.Time{}, time.Now()) // The time only decides what is evicted first.

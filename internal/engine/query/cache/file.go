@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -61,7 +62,7 @@ func (f *File) Copy(ctx context.Context, ranges []Range, to io.WriterAt) error {
 	if err != nil {
 		return err
 	}
-	return f.fetch(ctx, missing, func(content []byte, offset int64) error {
+	err = f.fetch(ctx, missing, func(content []byte, offset int64) error {
 		f.reader.fetched.Add(int64(len(content)))
 		if err := deliver(content, offset); err != nil || !keep {
 			return err
@@ -71,6 +72,11 @@ func (f *File) Copy(ctx context.Context, ranges []Range, to io.WriterAt) error {
 		}
 		return entry.write(content, offset)
 	})
+	// A store's own checksum fails at the end of a download, whose blocks are in the entry by then.
+	if errors.Is(err, storage.ErrFailed) {
+		f.Evict()
+	}
+	return err
 }
 
 // scatter writes the parts of some content, from an offset in the file, that ranges ask for.

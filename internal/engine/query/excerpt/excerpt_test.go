@@ -2,9 +2,11 @@ package excerpt_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,13 +93,15 @@ func TestOtherWritersFilesKeepTheirValues(t *testing.T) {
 }
 
 // pagedFile has an optional column n with the numbers from 0, in over a MiB of pages.
-func pagedFile(f *testing.F) []byte {
+func pagedFile(f testing.TB) []byte {
 	const rows = 150_000
 	var content bytes.Buffer
 	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{schema.NewInt64Node("n", parquet.Repetitions.Optional, -1)}, -1))
 	properties := parquet.NewWriterProperties(parquet.WithPageIndexEnabled(true), parquet.WithDataPageSize(200<<10), parquet.WithDictionaryDefault(false))
 	w := pqfile.NewParquetWriter(&content, root, pqfile.WithWriterProps(properties))
-	column, err := w.AppendRowGroup().NextColumn()
+	group, err := w.AppendRowGroupChecked()
+	require.NoError(f, err)
+	column, err := group.NextColumn()
 	require.NoError(f, err)
 	values, levels := make([]int64, rows), make([]int16, rows)
 	for i := range values {
@@ -107,6 +111,28 @@ func pagedFile(f *testing.F) []byte {
 	require.NoError(f, err)
 	require.NoError(f, w.Close())
 	return content.Bytes()
+}
+
+func TestAFooterThatClaimsEndlessRowsIsNotBelieved(t *testing.T) {
+	content := pagedFile(t)
+	reader, err := pqfile.NewParquetReader(bytes.NewReader(content))
+	require.NoError(t, err)
+	footer := reader.MetaData()
+	pages := content[:len(content)-8-footer.Size()]
+	for _, rows := range []int64{150_000, 1<<31 - 1, 1 << 40} {
+		footer.RowGroups[0].NumRows, footer.RowGroups[0].Columns[0].MetaData.TotalUncompressedSize = rows, 1<<60
+		encoded, err := footer.Serialize(t.Context())
+		require.NoError(t, err)
+		file := open(t, slices.Concat(pages, encoded, binary.LittleEndian.AppendUint32(nil, uint32(len(encoded))), []byte("PAR1")))
+		plan, err := excerpt.NewPlan(t.Context(), file, excerpt.Want{Columns: []types.Field{{Name: "n"}}, MaxBytes: 1 << 30})
+		require.NoError(t, err)
+		var size int64
+		for _, e := range plan.Excerpts {
+			size += e.Size
+		}
+		require.Less(t, size, 2*file.Size)
+		require.Less(t, len(plan.Excerpts), 10)
+	}
 }
 
 // FuzzPlan changes the end of a file, which has its footer and its page indexes.

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/thrift/lib/go/thrift"
+	"golang.org/x/sync/semaphore"
 
 	"tarn/internal/engine/query/cache"
 	"tarn/internal/formats/table"
@@ -27,8 +28,8 @@ const (
 	// maxMetadataBytes bounds a footer, or page indexes, as they are decoded outside of any
 	// statement's memory limit.
 	maxMetadataBytes = 16 << 20
-	// maxGroupRows is the most that a page's header can count.
-	maxGroupRows = math.MaxInt32
+	// maxRows is the most that a page's header can count.
+	maxRows = math.MaxInt32
 )
 
 // errUnusual is about a file that is damaged, or has a layout that an excerpt might not keep.
@@ -69,22 +70,36 @@ type column struct {
 // isFlat reports whether the column has one value, or a null, in each row.
 func (c column) isFlat() bool { return c.descendants == 0 && c.optional }
 
-// readFooter returns a Parquet file's footer, undecoded, or nil if it has none of a usual size.
-func readFooter(ctx context.Context, file *cache.File) ([]byte, error) {
+// decoded bounds the footers in this process's memory, by their lengths. They grow tenfold there.
+var decoded = semaphore.NewWeighted(2 * maxMetadataBytes)
+
+// withFooter calls use with a file's footer, which it must not keep.
+func withFooter(ctx context.Context, file *cache.File, use func(*footer) error) error {
 	tail, err := file.Tail(ctx, cache.TailBytes)
-	if err != nil || len(tail) < trailerBytes || !bytes.HasSuffix(tail, []byte(magic)) {
-		return nil, err
+	if err != nil {
+		return err
 	}
-	length := int(binary.LittleEndian.Uint32(tail[len(tail)-trailerBytes:])) + trailerBytes
-	if int64(length) > min(file.Size, maxMetadataBytes) {
-		return nil, nil
+	if len(tail) < trailerBytes || !bytes.HasSuffix(tail, []byte(magic)) {
+		return errUnusual
 	}
-	if length > len(tail) {
-		if tail, err = file.Tail(ctx, int64(length)); err != nil || length > len(tail) {
-			return nil, err
+	length := int64(binary.LittleEndian.Uint32(tail[len(tail)-trailerBytes:])) + trailerBytes
+	if length > min(file.Size, maxMetadataBytes) {
+		return errUnusual
+	}
+	if err := decoded.Acquire(ctx, length); err != nil {
+		return err
+	}
+	defer decoded.Release(length)
+	if length > int64(len(tail)) {
+		if tail, err = file.Tail(ctx, length); err != nil {
+			return err
 		}
 	}
-	return tail[len(tail)-length : len(tail)-trailerBytes], nil
+	f, err := decodeFooter(tail[int64(len(tail))-length:len(tail)-trailerBytes], file.Size)
+	if err != nil {
+		return err
+	}
+	return use(f)
 }
 
 // decodeFooter passes over arrow-go's own schema, which refuses some sound files, and whose
@@ -140,10 +155,12 @@ func (f *footer) findColumns() bool {
 // the other in the file.
 func (f *footer) chunksFit(fileSize int64) bool {
 	rest := storage.Span{Start: int64(len(magic)), End: fileSize}
+	var rows int64
 	for g, group := range f.RowGroups {
-		if len(group.Columns) != len(f.leaves) || group.NumRows < 0 || group.NumRows > maxGroupRows {
+		if len(group.Columns) != len(f.leaves) || group.NumRows < 0 || group.NumRows > maxRows-rows {
 			return false
 		}
+		rows += group.NumRows
 		for leaf, chunk := range group.Columns {
 			if chunk.MetaData == nil || chunk.GetFilePath() != "" {
 				return false
@@ -162,24 +179,7 @@ func (f *footer) chunksFit(fileSize int64) bool {
 
 // chunk returns where the pages of a leaf are in a row group.
 func (f *footer) chunk(group, leaf int) storage.Span {
-	return Chunk(f.RowGroups[group].Columns[leaf].MetaData)
-}
-
-// ChunkMetadata is what a footer says of a column chunk.
-type ChunkMetadata interface {
-	GetDictionaryPageOffset() int64
-	GetDataPageOffset() int64
-	GetTotalCompressedSize() int64
-}
-
-// Chunk returns where a column chunk is in its file.
-func Chunk(pages ChunkMetadata) storage.Span {
-	start := pages.GetDataPageOffset()
-	// Some writers give 0 where there is no dictionary.
-	if dictionary := pages.GetDictionaryPageOffset(); 0 < dictionary && dictionary < start {
-		start = dictionary
-	}
-	return storage.Span{Start: start, End: start + pages.GetTotalCompressedSize()}
+	return table.ChunkSpan(f.RowGroups[group].Columns[leaf].MetaData)
 }
 
 // pickColumns returns the columns that may hold some fields. If none does, that is the

@@ -54,13 +54,16 @@ func NewPlan(ctx context.Context, file *cache.File, want Want) (plan Plan, err e
 			plan, err = WholePlan(file), nil
 		}
 	}()
-	encoded, err := readFooter(ctx, file)
-	if err != nil {
-		return Plan{}, err
-	}
-	f, err := decodeFooter(encoded, file.Size)
-	if err != nil || len(f.RowGroups) == 0 {
-		return Plan{}, err
+	err = withFooter(ctx, file, func(f *footer) (err error) {
+		plan, err = f.plan(ctx, file, want)
+		return err
+	})
+	return plan, err
+}
+
+func (f *footer) plan(ctx context.Context, file *cache.File, want Want) (Plan, error) {
+	if len(f.RowGroups) == 0 {
+		return Plan{}, nil
 	}
 	p := planner{footer: f, file: file, want: want, columns: f.pickColumns(want.Columns, want.Mapping), filtered: f.findFiltered(want)}
 	groups, err := p.pickGroups(ctx)

@@ -60,7 +60,8 @@ func (j Job) spread(ctx context.Context, shares []Share, w *write.Writer) error 
 		if err == nil {
 			err = w.Adopt(ctx, shares[i], adds)
 		}
-		if adopted[i] = err == nil; err != nil {
+		adopted[i] = err == nil
+		if err != nil {
 			slog.WarnContext(ctx, "a worker could not rewrite some files, which this process takes on", "table", j.Table.Log.Root().String(), "error", fault.ClassOf(err).Name)
 		}
 	})

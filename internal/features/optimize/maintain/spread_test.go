@@ -54,25 +54,24 @@ func (e events) optimizeWith(report func(int, []delta.Add) ([]delta.Add, error))
 }
 
 func TestSharesAreCommittedOnceWhateverAWorkerReports(t *testing.T) {
-	for name, second := range map[string]func([]delta.Add) ([]delta.Add, error){
-		"its files": func(adds []delta.Add) ([]delta.Add, error) { return adds, nil },
-		"a failure": func([]delta.Add) ([]delta.Add, error) { return nil, errors.New("its disk is full") },
-		"no files":  func([]delta.Add) ([]delta.Add, error) { return nil, nil },
-		"a file that is not there": func(adds []delta.Add) ([]delta.Add, error) {
-			adds[0].Path += ".elsewhere"
-			return adds, nil
-		},
-		"another size": func(adds []delta.Add) ([]delta.Add, error) {
-			adds[0].Size++
-			return adds, nil
-		},
+	for name, second := range map[string]struct {
+		misreport func(*delta.Add)
+		failure   error
+	}{
+		"its files":                {func(*delta.Add) {}, nil},
+		"a failure":                {func(*delta.Add) {}, errors.New("its disk is full")},
+		"too few rows":             {func(add *delta.Add) { add.Stats = `{"numRecords":1}` }, nil},
+		"a file that is not there": {func(add *delta.Add) { add.Path += ".elsewhere" }, nil},
+		"another size":             {func(add *delta.Add) { add.Size++ }, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := largeEvents(t)
 			before, version, shares := e.digest(), e.Current(t).Version, 0
 			outcome, err := e.optimizeWith(func(share int, adds []delta.Add) ([]delta.Add, error) {
-				if shares++; share == 1 {
-					return second(adds)
+				shares++
+				if share == 1 {
+					second.misreport(&adds[0])
+					return adds, second.failure
 				}
 				return adds, nil
 			})
