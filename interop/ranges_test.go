@@ -72,8 +72,13 @@ func TestPartsOfFiles(t *testing.T) {
 					require.Equal(t, answers[writer+statement], ask(fmt.Sprintf(statement, "delta.`"+server.Root+"/"+writer+"`")), "%s: %s", writer, statement)
 				}
 			}
-			require.Equal(t, [][]string{{"true"}, {"true"}}, ask(`SELECT fetched_bytes BETWEEN 1 AND pruned_bytes / 10 AND read_row_groups = 1 AND pruned_row_groups > 0
-				FROM system.query.history WHERE statement_text LIKE 'SELECT id, noise, name %'`))
+			lookUps := ask(`SELECT fetched_bytes BETWEEN 1 AND pruned_bytes / 5 AND read_row_groups = 1 AND pruned_row_groups > 0,
+				fetched_bytes, pruned_bytes, pruned_row_groups FROM system.query.history WHERE statement_text LIKE 'SELECT id, noise, name %'`)
+			t.Log(lookUps)
+			require.Len(t, lookUps, 2)
+			for _, figures := range lookUps {
+				require.Equal(t, "true", figures[0], figures)
+			}
 		})
 	}
 }

@@ -130,7 +130,7 @@ func TestRunbookStatements(t *testing.T) {
 		"ALTER TABLE t REPLACE COLUMNS (id INT)":               "REPLACE COLUMNS",
 		"COPY INTO t FROM '/dir' FILEFORMAT = CSV":             "COPY INTO",
 		"FSCK REPAIR TABLE t":                                  "FSCK REPAIR",
-		"EXPLAIN SELECT 1":                                     "EXPLAIN",
+		"EXPLAIN VACUUM t":                                     "EXPLAIN",
 		"DECLARE x INT":                                        "DECLARE",
 		"SET TAG ON TABLE t a = b":                             "SET TAG ON",
 		"INSERT INTO t REPLACE USING (id) SELECT 1, 2":         "REPLACE USING",

@@ -144,6 +144,7 @@ func statementTrials() []trial {
 		MERGE INTO vault.default.t USING (SELECT 1 AS id) s ON false WHEN NOT MATCHED THEN INSERT *; TRUNCATE TABLE vault.default.t;
 		REFRESH TABLE vault.default.t; SELECT * FROM (DESCRIBE HISTORY vault.default.t); SHOW TABLE EXTENDED IN vault.default LIKE '*';
 		USE CATALOG vault; SHOW TABLES IN vault.default; DESCRIBE vault.default.t; DESCRIBE QUERY SELECT * FROM vault.default.t;
+		EXPLAIN SELECT * FROM vault.default.t;
 		DESCRIBE DETAIL vault.default.t; DESCRIBE HISTORY vault.default.t; RESTORE vault.default.t TO VERSION AS OF 1; VACUUM vault.default.t;
 		CREATE SCHEMA vault.s; CREATE EXTERNAL LOCATION other URL '$DIR-3'; CREATE TABLE vault.s.t (id INT); CREATE VIEW vault.s.v AS SELECT 1 AS one;
 		ALTER TABLE vault.s.t ADD COLUMN name STRING; ALTER VIEW vault.s.v AS SELECT 2 AS two; DROP TABLE vault.s.t; UNDROP TABLE vault.s.t;
