@@ -38,8 +38,9 @@ func TestPostgreSQL(t *testing.T) {
 		require.Contains(t, string(output), "--- PASS: TestMoveToPostgres")
 	})
 	t.Run("a move from SQLite", func(t *testing.T) { testMove(t, metastoretest.NewSchema(t, db.URL)) })
-	t.Run("two servers and three workers", func(t *testing.T) { testCluster(t, db) })
 	t.Run("a shared rewrite", func(t *testing.T) { testSharedRewrite(t, metastoretest.NewSchema(t, db.URL)) })
+	// This comes last, as the database that it restarts ends with it.
+	t.Run("two servers and three workers", func(t *testing.T) { testCluster(t, db) })
 }
 
 // refused returns what a command that must fail prints.
