@@ -111,6 +111,15 @@ func Run[J Job, Result any](ctx context.Context, j *Jobs, caller *access.Caller,
 	})
 }
 
+// RunOrCancel is Run for jobs that nobody but the caller wants: if it fails, they are cancelled.
+func RunOrCancel[J Job, Result any](ctx context.Context, j *Jobs, caller *access.Caller, group jobs.Group, list []J, ended func(J, Result, error)) error {
+	err := Run(ctx, j, caller, group, list, ended)
+	if err != nil {
+		err = errors.Join(err, j.Cancel(context.WithoutCancel(ctx), group))
+	}
+	return err
+}
+
 // Cancel ends the jobs of a group, in every process.
 func (j *Jobs) Cancel(ctx context.Context, group jobs.Group) error { return j.queue.Cancel(ctx, group) }
 

@@ -5,8 +5,8 @@ import (
 	"tarn/internal/formats/table"
 )
 
-// Tally is what scans read of their tables, and what they leave out. Row groups are those of
-// the files whose footers had to be read.
+// Tally is what scans read of their tables, and what they leave out. A file that is taken
+// whole counts as one row group.
 type Tally struct {
 	Files, SkippedFiles         int64
 	RowGroups, SkippedRowGroups int64

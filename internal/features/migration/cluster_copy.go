@@ -58,9 +58,5 @@ func (w CopyWorkers) Copy(ctx context.Context, batches []replicate.Batch, parall
 		list[i] = copyJob{Copy: group.Name, Index: i, Lease: metastore.LeaseToken(ctx), Rate: w.rate, Batch: batch}
 	}
 	// The conversion has vetted the files, and a bucket has no links to guard against.
-	err := cluster.Run(ctx, w.Jobs, w.Home.Admin(), group, list, func(j copyJob, _ struct{}, err error) { ended(j.Index, err) })
-	if err != nil {
-		err = errors.Join(err, w.Jobs.Cancel(context.WithoutCancel(ctx), group))
-	}
-	return err
+	return cluster.RunOrCancel(ctx, w.Jobs, w.Home.Admin(), group, list, func(j copyJob, _ struct{}, err error) { ended(j.Index, err) })
 }

@@ -116,9 +116,5 @@ func (r rewriters) Rewrite(ctx context.Context, shares []maintain.Share, ended f
 			Location: snapshot.Log.Root(), DeltaID: snapshot.Metadata.ID, Version: snapshot.Version, Merges: slice.Map(share, queued),
 		}
 	}
-	err = cluster.Run(ctx, s.Jobs, s.Caller, group, list, func(job rewriteJob, adds []delta.Add, err error) { ended(job.Index, adds, err) })
-	if err != nil {
-		err = errors.Join(err, s.Jobs.Cancel(context.WithoutCancel(ctx), group))
-	}
-	return err
+	return cluster.RunOrCancel(ctx, s.Jobs, s.Caller, group, list, func(job rewriteJob, adds []delta.Add, err error) { ended(job.Index, adds, err) })
 }

@@ -228,6 +228,8 @@ const (
 	maxWritten = 8 * syntax.MaxLength
 	// A short statement is stopped long before that: it may write this much, and more for each node.
 	baseWritten, writtenPerNode = 8 << 20, 1 << 10
+	// Each literal also pays for so many copies of itself.
+	literalCopies = 8
 )
 
 // enter starts on a node. The caller defers leave.

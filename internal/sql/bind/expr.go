@@ -115,8 +115,9 @@ func (s *scope) bind(node syntax.Expr) Expr {
 		x = s.grouped(x)
 	}
 	s.written = max(s.written, before+len(x.SQL)) // Its parts have been counted.
-	if _, x.bare = node.(*syntax.Literal); x.bare {
-		s.granted += 8 * len(x.SQL)
+	_, x.bare = node.(*syntax.Literal)
+	if x.bare {
+		s.granted += literalCopies * len(x.SQL)
 	}
 	s.spend(pos, len(x.SQL)>>7)
 	x.pos, s.seen = pos, siblings
