@@ -25,8 +25,12 @@ type workbench struct {
 }
 
 func onWorkbenches(t *testing.T, test func(*testing.T, workbench)) {
-	t.Run("disk", func(t *testing.T) { test(t, workbench{root: t.TempDir(), env: []string{"TARN_HOME=" + t.TempDir()}}) })
+	t.Run("disk", func(t *testing.T) { test(t, diskWorkbench(t)) })
 	t.Run("MinIO", func(t *testing.T) { test(t, minioWorkbench(t, peers.MinIO(t))) })
+}
+
+func diskWorkbench(t *testing.T) workbench {
+	return workbench{root: t.TempDir(), env: []string{"TARN_HOME=" + t.TempDir()}}
 }
 
 func minioWorkbench(t *testing.T, minio peers.Store) workbench {

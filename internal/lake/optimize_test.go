@@ -26,6 +26,7 @@ func init() {
 		"Optimize.Analyze": modifying(func(ctx context.Context, c *lake.Caller) error {
 			return only(c.Optimize.Analyze(ctx, t, engine, maintain.AnalyzeOptions{}))
 		}),
+		"Optimize.Repair":  modifying(func(ctx context.Context, c *lake.Caller) error { return only(c.Optimize.Repair(ctx, t, engine, false)) }),
 		"Optimize.TidyLog": modifying(func(ctx context.Context, c *lake.Caller) error { return only(c.Optimize.TidyLog(ctx, t)) }),
 		"Optimize.Vacuum": modifying(func(ctx context.Context, c *lake.Caller) error {
 			return last(c.Optimize.Vacuum(ctx, t, vacuum.Options{}, false))

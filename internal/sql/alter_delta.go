@@ -164,6 +164,11 @@ func (a *alteration) dropColumns(ctx context.Context, s *syntax.DropColumns) err
 }
 
 func (a *alteration) alterColumn(ctx context.Context, s *syntax.AlterColumn) error {
+	if s.Type != nil {
+		whole := *s
+		path, to := a.draft.Enclosing(s.Column.Parts, *s.Type)
+		whole.Column.Parts, whole.Type, s = path, &to, &whole
+	}
 	field, err := a.draft.Field(s.Column.Parts)
 	if err != nil {
 		return err
@@ -184,7 +189,7 @@ func (a *alteration) alterColumn(ctx context.Context, s *syntax.AlterColumn) err
 			return a.checkNotNull(ctx, s.Column)
 		}
 	case s.Default != nil:
-		if len(s.Column.Parts) > 1 || field.Metadata[evolve.GeneratedKey] != nil || field.Metadata[evolve.IdentityStartKey] != nil {
+		if len(s.Column.Parts) > 1 || field.Metadata[evolve.GeneratedKey] != nil || field.Metadata[delta.IdentityStartKey] != nil {
 			return unsupported(s, "a DEFAULT for a nested field or a generated column")
 		}
 		evolve.Annotate(field, evolve.DefaultKey, s.Default.Text)

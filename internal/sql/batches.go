@@ -115,6 +115,7 @@ type planRow struct {
 	Shares      []string        `column:"shares"`
 	Evidence    []estate.Source `column:"evidence"`
 	Source      *string         `column:"source_location"`
+	Limitations []string        `column:"limitations"`
 }
 
 // Plan tabulates the plan of a migration, or of as many waves as a batch with the options would take.
@@ -122,7 +123,11 @@ func Plan(ctx context.Context, caller *lake.Caller, m migration.Request, options
 	options.PlanOptions.ViewReads = ViewReads
 	plans, err := caller.Migration.Plan(ctx, m, options.PlanOptions)
 	plans = slices.DeleteFunc(plans, func(p migration.TablePlan) bool { return !p.Within(options.ThroughWave) })
-	return Tabulate(slice.Map(plans, tabulatePlan)), err
+	return Tabulate(slice.Map(plans, func(p migration.TablePlan) planRow {
+		row := tabulatePlan(p)
+		row.Limitations = limitations(ctx, caller, p.Definition)
+		return row
+	})), err
 }
 
 func tabulatePlan(p migration.TablePlan) planRow {

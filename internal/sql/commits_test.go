@@ -131,7 +131,7 @@ func TestRatifiedCommitsAreSeenBeforeTheyArePublished(t *testing.T) {
 	})}))
 	require.ElementsMatch(t, []string{"1", "2"}, tailed)
 	p.do("UPDATE t SET i = 3 WHERE i = 1", "OPTIMIZE t")
-	require.Len(t, p.files("t", "_delta_log/0*"), 2, "no commit or checkpoint past version 1")
+	require.Len(t, p.files("t", "_delta_log/0*"), 4, "no commit, checksum or checkpoint past version 1")
 
 	other := p.another()
 	other.gets("SELECT i FROM t", "2 3")

@@ -67,20 +67,21 @@ func rollbackDeadline(h metastore.Handover) *time.Time {
 // Forecast runs SET MANAGED or UNSET MANAGED with DRY RUN.
 func Forecast(ctx context.Context, caller *lake.Caller, conversion migration.Conversion) (Result, error) {
 	type row struct {
-		Table      string   `column:"table"`
-		Status     string   `column:"status"`
-		Source     string   `column:"source_location"`
-		Location   *string  `column:"location"`
-		Version    *int64   `column:"version"`
-		Files      int64    `column:"files"`
-		Bytes      int64    `column:"bytes"`
-		CrossStore bool     `column:"cross_store"`
-		Blockers   []string `column:"blockers"`
+		Table       string   `column:"table"`
+		Status      string   `column:"status"`
+		Source      string   `column:"source_location"`
+		Location    *string  `column:"location"`
+		Version     *int64   `column:"version"`
+		Files       int64    `column:"files"`
+		Bytes       int64    `column:"bytes"`
+		CrossStore  bool     `column:"cross_store"`
+		Blockers    []string `column:"blockers"`
+		Limitations []string `column:"limitations"`
 	}
 	name, forecast, err := caller.Migration.ForecastConversion(ctx, conversion)
 	r := row{
 		Table: name.String(), Status: "DRY_RUN_SUCCESS", Source: forecast.Source.String(), Location: OrNull(forecast.Target.String()),
-		Files: forecast.Files, Bytes: forecast.Bytes, CrossStore: forecast.CrossStore,
+		Files: forecast.Files, Bytes: forecast.Bytes, CrossStore: forecast.CrossStore, Limitations: limitations(ctx, caller, forecast.Definition),
 	}
 	if forecast.Version >= 0 {
 		r.Version = &forecast.Version

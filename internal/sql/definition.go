@@ -76,7 +76,11 @@ func (c *creation) draftLike(ctx context.Context, base *delta.Snapshot) (*evolve
 func fieldOf(column syntax.ColumnDef) (types.Field, error) {
 	field := column.Field
 	if column.Identity != nil {
-		return field, unsupported(column, "an identity column")
+		if column.Default != nil {
+			return field, unsupported(column, "a DEFAULT for an identity column")
+		}
+		err := declareIdentity(&field, *column.Identity)
+		return field, err
 	}
 	if column.Default != nil {
 		if column.Generated != nil {
@@ -106,7 +110,7 @@ func (x *execution) checkColumnExpressions(ctx context.Context, columns []types.
 			return err
 		}
 		generated := func(i int) bool {
-			return columns[i].Metadata[evolve.GeneratedKey] != nil || columns[i].Metadata[evolve.IdentityStartKey] != nil
+			return columns[i].Metadata[evolve.GeneratedKey] != nil || columns[i].Metadata[delta.IdentityStartKey] != nil
 		}
 		if slices.ContainsFunc(used, generated) {
 			return errInvalidRule.New("the generated column %s reads a generated column; write it in terms of the others", column.Name)

@@ -55,6 +55,8 @@ func (x *execution) run(ctx context.Context, statement syntax.Statement) (Result
 		return x.reorg(ctx, s)
 	case *syntax.Vacuum:
 		return x.vacuum(ctx, s)
+	case *syntax.Fsck:
+		return x.fsck(ctx, s)
 	}
 	return Result{}, x.runWithoutRows(ctx, statement)
 }

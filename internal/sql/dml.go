@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"tarn/internal/core/tables"
+	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/engine/write"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/types"
+	"tarn/internal/lake"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
 )
@@ -25,8 +27,9 @@ type rowEdit struct {
 	name []string
 
 	resolver *resolver
-	// policy is what editShownRows applies.
+	// policy is what editShownRows applies, and guards has its functions.
 	policy metastore.Policy
+	guards bind.Policy
 	// masked is true if the table has a mask.
 	masked bool
 }
@@ -75,6 +78,12 @@ func (x *execution) editRowsBy(ctx context.Context, open opener, target *syntax.
 		return err
 	})
 	return counts, explainUnsafeWrite(err)
+}
+
+// bareEdit returns one outside of any statement, which has no writer yet.
+func bareEdit(ctx context.Context, caller *lake.Caller, engine *query.Engine, work *query.Statement, table *delta.Snapshot) *rowEdit {
+	x := &execution{Session: NewSession(caller, engine), caller: caller, work: work, now: caller.Now()}
+	return &rowEdit{binder: x.binder(ctx), table: table}
 }
 
 func (e *rowEdit) fields() []types.Field { return e.table.Schema.Fields }

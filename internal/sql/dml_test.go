@@ -259,17 +259,18 @@ func TestStatementRunsAgainAfterAConflict(t *testing.T) {
 	l.expect("UPDATE t SET n = n + 1", "2", "1,11 2,21")
 	l.store.beforeCommit = func() { l.run("DELETE FROM t WHERE id = 1") }
 	l.expect("INSERT INTO t SELECT id + 2, n FROM t", "1,1", "2,21 4,21")
-	// One data file and one commit for each version, but for the first.
-	require.Len(t, l.files(), 2*int(l.snapshot().Version)+1)
+	// A commit, a checksum and a data file for each version, but that the first has no data.
+	require.Len(t, l.files(), 3*int(l.snapshot().Version)+2)
 }
 
-func TestVariantsAreWrittenButNeverRewritten(t *testing.T) {
+func TestVariantsAreWrittenAndRewritten(t *testing.T) {
 	l := newDMLLake(t, "(id INT, v VARIANT, a ARRAY<VARIANT>)")
 	l.expect(`INSERT INTO t VALUES (1, parse_json('{"a":[1,"x"]}'), array(parse_json('2'))), (2, NULL, NULL)`, "2,2", `1,{"a":[1,"x"]},[2] 2,NULL,NULL`)
 	l.expect("MERGE INTO t USING (SELECT * FROM t) s ON t.id = s.id WHEN NOT MATCHED THEN INSERT *", "0,0,0,0", `1,{"a":[1,"x"]},[2] 2,NULL,NULL`)
-	l.refuse("DELETE FROM t WHERE id = 1", "DELTA_UNSUPPORTED_FEATURES_FOR_WRITE", "variantType")
-	l.run("ALTER TABLE t SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')")
-	l.expect("DELETE FROM t WHERE id = 1", "1", "2,NULL,NULL")
+	l.expect("UPDATE t SET v = parse_json('null') WHERE id = 2", "1", `1,{"a":[1,"x"]},[2] 2,null,NULL`)
+	l.run("OPTIMIZE t FULL")
+	l.expect("UPDATE t SET id = id + 2", "2", `3,{"a":[1,"x"]},[2] 4,null,NULL`)
+	l.expect("DELETE FROM t WHERE id = 4", "1", `3,{"a":[1,"x"]},[2]`)
 }
 
 func TestRewriteWidensOldFiles(t *testing.T) {

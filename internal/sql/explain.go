@@ -29,7 +29,7 @@ func (x *execution) explain(ctx context.Context, s *syntax.Explain) (Result, err
 	x.work.OnlyPlan()
 	e := &explainer{resolver: x.resolver()}
 	b := x.binderWith(ctx, e)
-	bound, err := b.Query(q)
+	bound, err := b.Answer(q)
 	if err == nil {
 		_, err = b.Finish(bound.SQL)
 	}

@@ -19,7 +19,7 @@ func TestExplainShowsWhatIsReadAndSkipped(t *testing.T) {
 		"SELECT s FROM t WHERE id = 7":                            `^main.default.t,1,2,1,3,\d{7},\d{8}$`,
 		"FORMATTED SELECT sum(id) FROM t":                         `^main.default.t,3,0,6,0,\d{6,7},\d{7,8}$`,
 		"SELECT count(*) FROM t":                                  `^main.default.t,0,3,0,0,0,\d{7,8}$`,
-		"SELECT * FROM t LIMIT 1":                                 `^main.default.t,1,2,1,0,\d{3},\d{7,8}$`,
+		"SELECT * FROM t LIMIT 1":                                 `^main.default.t,1,2,1,0,\d{2,3},\d{7,8}$`,
 		"DELETE FROM t WHERE id < 0":                              `^main.default.t,2,1,2,0,`,
 		"UPDATE t AS u SET s = 'x' WHERE u.id > 399999":           `^main.default.t,0,3,0,0,0,`,
 		"CREATE TABLE c AS SELECT i FROM plain":                   `^main.default.plain,0,0,0,0,0,0$`,

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tarn/internal/core/access"
+	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
@@ -249,7 +250,7 @@ func columnRows(t inspection) []columnsRow {
 			Catalog: t.Catalog, Schema: t.Schema, Table: t.Name, Name: f.Name, Position: int32(i),
 			Default: OrNull(f.Metadata.Text(evolve.DefaultKey)), Nullable: yesOrNo(f.Nullable),
 			FullType: declaredType(f), Type: strings.ToUpper(string(f.Type.Kind)),
-			Identity: yesOrNo(f.Metadata[evolve.IdentityStartKey] != nil), Generated: yesOrNo(generation != ""), Generation: OrNull(generation),
+			Identity: yesOrNo(f.Metadata[delta.IdentityStartKey] != nil), Generated: yesOrNo(generation != ""), Generation: OrNull(generation),
 			Comment: OrNull(f.Metadata.Text(types.CommentKey)),
 		}
 		switch f.Type.Kind {

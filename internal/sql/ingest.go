@@ -26,8 +26,8 @@ func IngestTarget(ctx context.Context, caller *lake.Caller, engine *query.Engine
 		if err != nil {
 			return nil, "", err
 		}
-		x := &execution{Session: NewSession(caller, engine), caller: caller, work: work, now: caller.Now()}
-		e := &rowEdit{Writer: writer, binder: x.binder(ctx), table: table}
+		e := bareEdit(ctx, caller, engine, work, table)
+		e.Writer = writer
 		row, source := e.emptyRow(), bind.Query{SQL: given, Fields: shape.Fields}
 		for i := range e.fields() {
 			if err := e.setIngested(row, i, source, shape.Defaulted); err != nil {
@@ -52,8 +52,8 @@ func (e *rowEdit) setIngested(row newRow, i int, source bind.Query, defaulted []
 		value, err = e.binder.Default(f)
 		row.values[i] = fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", source.Column(givenAlias, len(e.fields())+flag).SQL, value.SQL, row.values[i])
 	}
-	// A generated column is computed in the rows where it is null.
-	row.given[i] = f.Metadata.Text(evolve.GeneratedKey) == ""
+	// A generated or identity column is computed in the rows where it is null.
+	row.given[i] = f.Metadata.Text(evolve.GeneratedKey) == "" && !e.isIdentity(i)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -209,12 +210,13 @@ func (e *rowEdit) removeReplacedRows(ctx context.Context, s *syntax.Insert, para
 func (e *rowEdit) rowsToAppend(row newRow, source bind.Query) (string, error) {
 	generated, err := e.enforceRules()
 	if err == nil {
-		err = e.fillDefaults(row)
+		err = cmp.Or(e.fillDefaults(row), e.checkIdentities(row, write.Insert))
 	}
 	if err != nil {
 		return "", err
 	}
 	rows := fmt.Sprintf("SELECT %s FROM (%s) %s", e.asRow(row.values), source.SQL, givenAlias)
+	rows = e.identities("", row).fill(rows, row.lacks)
 	// VALUES may give a column in some rows and DEFAULT, which is then null, in others.
 	return e.binder.Finish(generated.fill(rows, func(i int) string { return row.lacks(i) + " AND " + rowColumn(i) + " IS NULL" }))
 }

@@ -37,6 +37,8 @@ type merger struct {
 	generated generators
 	// Each kind of clause sees only the sides that it has a row of.
 	both, targetOnly, sourceOnly *bind.Scope
+	// filtering is that of the target's row filter.
+	filtering *bind.Scope
 	// starred holds the source's columns that a * uses.
 	starred []int
 	clauses []mergeClause
@@ -50,7 +52,7 @@ type mergeClause struct {
 }
 
 func (x *execution) merge(ctx context.Context, s *syntax.Merge) (Result, error) {
-	counts, err := x.editRows(ctx, s.Target, func(e *rowEdit) error {
+	counts, err := x.editShownRows(ctx, s.Target, func(e *rowEdit, _ *bind.Scope) error {
 		return (&merger{rowEdit: e, Merge: s, work: x.work}).run(ctx)
 	})
 	if err != nil {
@@ -74,7 +76,9 @@ func (m *merger) run(ctx context.Context) error {
 		return err
 	}
 	given := bind.Input{Alias: givenAlias, Name: name, Fields: source.Fields}
-	m.both, m.targetOnly, m.sourceOnly = m.binder.Over(m.input(), given), m.binder.Over(m.input()), m.binder.Over(given)
+	if err := m.openScopes(given); err != nil {
+		return err
+	}
 	on, err := m.both.Choice(m.On.Expr)
 	if err != nil {
 		return err
@@ -97,7 +101,7 @@ func (m *merger) run(ctx context.Context) error {
 	matchable := table.Predicate{Op: table.And, Operands: append(keys, m.both.Predicate(on, 0))}
 	err = m.Apply(ctx, write.Change{
 		Predicate:      table.Predicate{Op: table.Or, Operands: append(unmatched, matchable)},
-		Columns:        slices.Concat(m.both.Used(0), m.targetOnly.Used(0)),
+		Columns:        slices.Concat(m.both.Used(0), m.targetOnly.Used(0), m.filtering.Used(0)),
 		Query:          sql,
 		RepeatsDeletes: len(m.Matched) == 1 && m.Matched[0].Action == "DELETE" && m.Matched[0].Condition == nil,
 	})
@@ -134,10 +138,20 @@ func (m *merger) bindClauses() (unmatched []table.Predicate, err error) {
 			if clause.action, clause.row, err = m.bindAction(kind.scope, c); err != nil {
 				return nil, err
 			}
+			if err := m.checkClause(clause); err != nil {
+				return nil, err
+			}
 			m.clauses = append(m.clauses, clause)
 		}
 	}
 	return unmatched, nil
+}
+
+func (m *merger) checkClause(c mergeClause) error {
+	if c.action == write.Update {
+		return m.checkUpdate(c.row, m.generated)
+	}
+	return m.checkIdentities(c.row, c.action)
 }
 
 func (m *merger) bindAction(scope *bind.Scope, c syntax.MergeClause) (action write.Action, row newRow, err error) {
@@ -174,7 +188,7 @@ func (m *merger) setFromSource(row newRow, c syntax.MergeClause) error {
 		}
 	}
 	for i, f := range m.fields() {
-		if !row.given[i] && m.generated[i] == "" && !m.SchemaEvolution {
+		if !row.given[i] && m.generated[i] == "" && !m.isIdentity(i) && !m.SchemaEvolution {
 			return errMergeColumn.New("%s * needs the column %s, which the source lacks; add it to the source, or list the columns (%s)", c.Action, syntax.QuoteName(f.Name), c.Where())
 		}
 	}
@@ -183,16 +197,13 @@ func (m *merger) setFromSource(row newRow, c syntax.MergeClause) error {
 
 // keepOthers leaves the columns of an updated row that have no value as they were.
 func (m *merger) keepOthers(row newRow) error {
-	for i, f := range m.fields() {
+	stored, err := m.targetOnly.Assignments(0, nil)
+	for i, old := range stored {
 		if !row.given[i] {
-			old, err := m.targetOnly.Expr(&syntax.Column{Name: syntax.Name{Parts: []string{f.Name}}})
-			if err != nil {
-				return err
-			}
 			row.values[i] = old.SQL
 		}
 	}
-	return nil
+	return err
 }
 
 func (m *merger) setFromValues(row newRow, c syntax.MergeClause) error {
@@ -235,7 +246,7 @@ func (m *merger) changes(on string) string {
 		fmt.Fprintf(&choice, " WHEN %s THEN %d", c.applies, n)
 	}
 	joined := fmt.Sprintf("SELECT %s, %s, CASE%s END AS clause FROM %s %[1]s %[5]s JOIN %s %[2]s ON %[7]s",
-		write.RowAlias, givenAlias, choice.String(), write.Target, join, mergeSource, on)
+		write.RowAlias, givenAlias, choice.String(), m.shownTarget(), join, mergeSource, on)
 
 	values := make([]string, len(m.fields()))
 	for i, f := range m.fields() {
@@ -244,6 +255,17 @@ func (m *merger) changes(on string) string {
 	action := m.byClause(types.Of(types.Byte), func(c mergeClause) string { return strconv.Itoa(int(c.action)) })
 	rows := fmt.Sprintf("SELECT %s.%s, %[1]s.%[3]s, clause, %s AS %s, %s FROM (%s) WHERE clause IS NOT NULL",
 		write.RowAlias, query.FileColumn, query.PositionColumn, action, write.ActionColumn, m.asRow(values), joined)
+	var inserted []newRow
+	for _, c := range m.clauses {
+		if c.action == write.Insert {
+			inserted = append(inserted, c.row)
+		}
+	}
+	rows = m.identities("PARTITION BY "+write.ActionColumn, inserted...).fill(rows, func(column int) string {
+		return m.byClause(types.Of(types.Boolean), func(c mergeClause) string {
+			return strconv.FormatBool(c.action == write.Insert && !c.row.given[column])
+		})
+	})
 	return m.generated.fill(rows, func(column int) string {
 		return m.byClause(types.Of(types.Boolean), func(c mergeClause) string {
 			return strconv.FormatBool(c.action != write.Delete && !c.row.given[column])

@@ -100,6 +100,8 @@ func (m *merger) joinKey(target, source syntax.Expr) []joinKey {
 	switch kind := f.Type.Kind; {
 	case strings.HasPrefix(declaredType(f), "char("): // its padding may not count
 		return nil
+	case m.policy.Hides(f.Name): // which files are skipped would tell of its values
+		return nil
 	case slices.Contains(integers, kind) && slices.Contains(integers, value.Type.Kind):
 	case f.Type.String() == value.Type.String() && slices.Contains([]types.Kind{types.String, types.Decimal, types.Date, types.Timestamp, types.TimestampNTZ}, kind):
 	default:

@@ -23,11 +23,11 @@ func (l keptLake) failsToKeepUp(reason string) {
 
 func TestARuleThatCannotBeCarriedOutIsRefused(t *testing.T) {
 	const rule = " DELETE ROWS 30 DAYS AFTER d"
-	l := newKeptLake(t, "CREATE TABLE t (d DATE, v VARIANT)", "CREATE FUNCTION hide(d DATE) RETURN trunc(d, 'year')", "CREATE TABLE masked (d DATE MASK hide)",
+	l := newKeptLake(t, "CREATE TABLE t (d DATE)", "CREATE FUNCTION hide(d DATE) RETURN trunc(d, 'year')", "CREATE TABLE masked (d DATE MASK hide)",
 		"CREATE TABLE tracked (d DATE) TBLPROPERTIES (delta.enableRowTracking = true)"+rule)
+	l.commitOutside(delta.Action{Protocol: &delta.Protocol{MinReaderVersion: 1, MinWriterVersion: 7, WriterFeatures: []delta.Feature{"liquid"}}})
 	for _, statement := range []string{
 		"ALTER TABLE t" + rule,
-		"CREATE TABLE u (d DATE, s STRUCT<v: VARIANT>) TBLPROPERTIES (delta.enableDeletionVectors = true)" + rule,
 		"ALTER TABLE masked" + rule,
 		"CREATE OR REPLACE TABLE masked (d DATE)" + rule,
 		"CREATE TABLE u (d DATE MASK hide)" + rule,
@@ -41,7 +41,6 @@ func TestARuleThatCannotBeCarriedOutIsRefused(t *testing.T) {
 
 func TestMaintenanceFailsUntilABlockedRuleIsEnded(t *testing.T) {
 	for reason, block := range map[string]func(keptLake){
-		"variantType":       func(l keptLake) { l.run("ALTER TABLE t ADD COLUMN v VARIANT") },
 		"allows appends":    func(l keptLake) { l.run("ALTER TABLE t SET TBLPROPERTIES (delta.appendOnly = true)") },
 		"has been replaced": func(l keptLake) { l.run("RESTORE t TO VERSION AS OF 0") },
 		"futureFeature": func(l keptLake) {

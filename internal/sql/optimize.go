@@ -129,3 +129,22 @@ func (x *execution) vacuum(ctx context.Context, s *syntax.Vacuum) (Result, error
 	}
 	return Tabulate(slice.Map(files, func(file storage.Object) row { return row{file.Location.String()} })), err
 }
+
+// fsck returns the files that the log was wrong about.
+func (x *execution) fsck(ctx context.Context, s *syntax.Fsck) (Result, error) {
+	type row struct {
+		Path          string  `column:"dataFilePath"`
+		Missing       bool    `column:"dataFileMissing"`
+		Vector        *string `column:"deletionVectorPath"`
+		VectorMissing bool    `column:"deletionVectorFileMissing"`
+		WrongSize     bool    `column:"dataFileSizeWrong"`
+	}
+	ref, err := x.ref(s.Table)
+	if err != nil {
+		return Result{}, err
+	}
+	flaws, err := x.caller.Optimize.Repair(ctx, ref, x.within.metered, s.DryRun)
+	return Tabulate(slice.Map(flaws, func(f maintain.Flaw) row {
+		return row{f.File.String(), f.Missing, OrNull(f.MissingVector.String()), !f.MissingVector.IsZero(), f.TrueSize > 0}
+	})), err
+}

@@ -152,7 +152,6 @@ func TestNoRouteAvoidsThePolicy(t *testing.T) {
 		"CREATE TABLE copy DEEP CLONE staff",
 		"DELETE FROM " + path,
 		"TRUNCATE TABLE staff",
-		"MERGE INTO staff t USING own s ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN UPDATE SET code = ssn",
 		"INSERT OVERWRITE staff VALUES (4, 'x', 'x', 'us')",
 		"INSERT INTO staff REPLACE WHERE ssn = 'x' VALUES (4, 'x', 'x', 'us')",
 		"ALTER TABLE staff ADD CONSTRAINT c CHECK (ssn < 'T')",

@@ -35,11 +35,11 @@ func (x *execution) editShownRows(ctx context.Context, target *syntax.Table, cha
 		}
 		x.work.HideValues()
 		e.policy = current.Entry.Policy.InForce(e.table.Schema)
-		policy, err := e.resolver.policy(e.policy, current.Functions)
-		if err != nil {
+		var err error
+		if e.guards, err = e.resolver.policy(e.policy, current.Functions); err != nil {
 			return err
 		}
-		scope, err := e.binder.OverProtected(e.input(), policy)
+		scope, err := e.binder.OverProtected(e.input(), e.guards)
 		if err != nil {
 			return err
 		}
@@ -73,19 +73,11 @@ func (e *rowEdit) checkRuleIsBlind(rule string, reads []int) error {
 }
 
 // checkKeepsMasks refuses to update a column that decides what a mask shows.
-func (e *rowEdit) checkKeepsMasks(scope *bind.Scope, set []syntax.Assignment, generated generators) error {
-	assigned := map[int]bool{}
-	for _, a := range set {
-		path, err := scope.Target(a.Column, 0)
-		if err != nil {
-			return err
-		}
-		assigned[path[0]] = true
-	}
+func (e *rowEdit) checkKeepsMasks(row newRow, generated generators) error {
 	for i, f := range e.fields() {
 		for _, mask := range e.policy.Masks {
 			decides := slices.ContainsFunc(mask.Columns[1:], func(name string) bool { return strings.EqualFold(name, f.Name) })
-			if decides && (assigned[i] || generated[i] != "") {
+			if decides && (row.assigned[i] || generated[i] != "") {
 				return access.ErrProtected.New("%s decides what the mask on %s shows, and so cannot be updated; someone who sees the real values can insert the rows anew, and then delete the old ones", f.Name, mask.Columns[0])
 			}
 		}
@@ -112,7 +104,7 @@ func explainUnsafeWrite(err error) error {
 // mask. So it reads the source once more, strictly, for the columns that its conditions take.
 func (m *merger) checkChoiceIsUnmasked(ctx context.Context, given bind.Input) error {
 	onlyInserts := len(m.Matched)+len(m.NotMatchedBySource) == 0
-	if onlyInserts || !m.resolver.metMask {
+	if onlyInserts || !m.resolver.metMask || m.masked {
 		return nil
 	}
 	b := m.resolver.binder(ctx)
@@ -147,4 +139,28 @@ func (m *merger) matchConditions() []*syntax.SourceExpr {
 		}
 	}
 	return conditions
+}
+
+// openScopes has the clauses of a MERGE see its target through the masks. The row filter comes
+// before the join, so that a hidden row neither matches nor counts as unmatched.
+func (m *merger) openScopes(given bind.Input) (err error) {
+	masks := bind.Policy{Masks: m.guards.Masks}
+	m.sourceOnly = m.binder.Over(given)
+	if m.both, err = m.binder.OverProtected(m.input(), masks, given); err != nil {
+		return err
+	}
+	if m.targetOnly, err = m.binder.OverProtected(m.input(), masks); err != nil {
+		return err
+	}
+	m.filtering, err = m.binder.OverProtected(m.input(), bind.Policy{RowFilter: m.guards.RowFilter})
+	return err
+}
+
+// shownTarget returns the relation of the rows that a MERGE may change.
+func (m *merger) shownTarget() string {
+	if m.filtering.Shown() == "" {
+		return write.Target
+	}
+	// DuckDB moves no condition below an OFFSET, where it could fail on a hidden row.
+	return fmt.Sprintf("(FROM %s %s WHERE %s OFFSET 0)", write.Target, write.RowAlias, m.filtering.Shown())
 }

@@ -24,7 +24,7 @@ import (
 func (x *execution) query(ctx context.Context, q *syntax.Query) (Result, error) {
 	x.work.Warm()
 	b := x.binder(ctx)
-	bound, err := b.Query(q)
+	bound, err := b.Answer(q)
 	if err != nil {
 		return Result{}, err
 	}

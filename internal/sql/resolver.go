@@ -135,6 +135,8 @@ func (r *resolver) Table(ctx context.Context, name syntax.Name, in bind.Namespac
 	if err != nil {
 		return nil, err
 	}
+	// Constants are evaluated before any scan, and an instance started for them is then of no more use.
+	r.x.work.Allow(opened.Snapshot.Log.Root())
 	relation := &bind.Relation{Name: nameParts(entry), Schema: opened.Snapshot.Schema}
 	if !ref.Path.IsZero() {
 		relation.Name = name.Parts

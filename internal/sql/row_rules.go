@@ -133,12 +133,13 @@ func (g generators) fill(rows string, wanted func(column int) string) string {
 // newRow is the values that a statement gives a row.
 type newRow struct {
 	values []string
-	// given marks the columns that the statement sets to anything but DEFAULT.
-	given []bool
+	// assigned marks the columns that the statement sets, and given those that it sets to anything but DEFAULT.
+	assigned, given []bool
 }
 
 func (e *rowEdit) emptyRow() newRow {
-	return newRow{values: make([]string, len(e.fields())), given: make([]bool, len(e.fields()))}
+	columns := len(e.fields())
+	return newRow{values: make([]string, columns), assigned: make([]bool, columns), given: make([]bool, columns)}
 }
 
 // lacks is what generators.fill wants.
@@ -150,7 +151,7 @@ func (e *rowEdit) setColumn(row newRow, column int, value bind.Expr, byName bool
 		return errColumnGivenTwice.New("column %s is given twice; give it once", e.fields()[column].Name)
 	}
 	value, err := bind.Assign(value, e.fields()[column], byName)
-	row.values[column], row.given[column] = value.SQL, true
+	row.values[column], row.assigned[column], row.given[column] = value.SQL, true, true
 	return err
 }
 

@@ -129,7 +129,6 @@ func TestRunbookStatements(t *testing.T) {
 		"ALTER TABLE t CHANGE COLUMN id key INT":               "RENAME COLUMN",
 		"ALTER TABLE t REPLACE COLUMNS (id INT)":               "REPLACE COLUMNS",
 		"COPY INTO t FROM '/dir' FILEFORMAT = CSV":             "COPY INTO",
-		"FSCK REPAIR TABLE t":                                  "FSCK REPAIR",
 		"EXPLAIN VACUUM t":                                     "EXPLAIN",
 		"DECLARE x INT":                                        "DECLARE",
 		"SET TAG ON TABLE t a = b":                             "SET TAG ON",

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tarn/internal/features/optimize"
+	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/slice"
@@ -101,12 +102,12 @@ func columnSQL(f types.Field) string {
 	if text := f.Metadata.Text(evolve.GeneratedKey); text != "" {
 		sql += " GENERATED ALWAYS AS (" + text + ")"
 	}
-	if start, ok := f.Metadata.Int(evolve.IdentityStartKey); ok {
+	if start, ok := f.Metadata.Int(delta.IdentityStartKey); ok {
 		when := "ALWAYS"
-		if string(f.Metadata[evolve.IdentityExplicitKey]) == "true" {
+		if string(f.Metadata[delta.IdentityExplicitKey]) == "true" {
 			when = "BY DEFAULT"
 		}
-		step, _ := f.Metadata.Int(evolve.IdentityStepKey)
+		step, _ := f.Metadata.Int(delta.IdentityStepKey)
 		sql += fmt.Sprintf(" GENERATED %s AS IDENTITY (START WITH %d INCREMENT BY %d)", when, start, step)
 	}
 	return sql + commentSQL(f)

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -15,14 +16,14 @@ func (x *execution) update(ctx context.Context, s *syntax.Update) (Result, error
 		if err != nil {
 			return err
 		}
-		if err := e.checkKeepsMasks(scope, s.Set, generated); err != nil {
-			return err
-		}
 		where, err := e.condition(scope, s.Where)
 		if err != nil {
 			return err
 		}
 		row, err := e.updatedRow(scope, s.Set)
+		if err == nil {
+			err = e.checkUpdate(row, generated)
+		}
 		if err != nil {
 			return err
 		}
@@ -41,6 +42,11 @@ func (x *execution) update(ctx context.Context, s *syntax.Update) (Result, error
 	return Tabulate([]affectedRows{{counts.Updated}}), nil
 }
 
+// checkUpdate refuses to change a column that has to stay as it is.
+func (e *rowEdit) checkUpdate(row newRow, generated generators) error {
+	return cmp.Or(e.checkKeepsMasks(row, generated), e.checkIdentities(row, write.Update))
+}
+
 // updatedRow binds SET in a scope whose first input is the table.
 func (e *rowEdit) updatedRow(scope *bind.Scope, set []syntax.Assignment) (newRow, error) {
 	row := e.emptyRow()
@@ -57,6 +63,7 @@ func (e *rowEdit) updatedRow(scope *bind.Scope, set []syntax.Assignment) (newRow
 			return row, err
 		}
 		row.given[path[0]] = !isDefault(a.Value)
+		row.assigned[path[0]] = true
 	}
 	return row, nil
 }

@@ -29,7 +29,9 @@ func TestVacuumTakesNoLiveFileForAStray(t *testing.T) {
 					table.Delete(deltatest.LogKey(0, "json"), deltatest.LogKey(1, "json"), deltatest.LogKey(2, "json"))
 				}
 				e.clock.Skip(8 * day)
-				require.ErrorIs(t, e.vacuum(), reclaim.ErrHeld)
+				// A short checkpoint is noticed as the table is read, and the commits then stand in for it.
+				want := map[string]error{"lost row false": nil, "lost row true": delta.ErrDamagedLog, "changed path false": reclaim.ErrHeld, "changed path true": reclaim.ErrHeld}
+				require.ErrorIs(t, e.vacuum(), want[fmt.Sprint(name, " ", commitsGone)])
 				require.Equal(t, []string{"a", "b"}, table.DataKeys())
 			})
 		}
@@ -40,7 +42,7 @@ func TestVacuumKeepsStraysUntilSomethingCountsTheFiles(t *testing.T) {
 	e := newEstate(t)
 	table := e.external("t", "a", "b")
 	require.NoError(t, table.Head().WriteCheckpoint(t.Context()))
-	table.Delete(deltatest.HintKey, deltatest.LogKey(0, "json"), deltatest.LogKey(1, "json"))
+	table.Delete(deltatest.HintKey, deltatest.LogKey(2, "crc"), deltatest.LogKey(0, "json"), deltatest.LogKey(1, "json"))
 	table.Put("unnamed", "")
 	table.Append(deltatest.Remove("b", e.clock.Now()))
 	e.clock.Skip(8 * day)

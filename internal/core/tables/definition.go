@@ -89,7 +89,7 @@ func describes(given, has types.Field) bool {
 	if !strings.EqualFold(given.Type.String(), has.Type.String()) || !given.Nullable && has.Nullable {
 		return false
 	}
-	return !slices.ContainsFunc([]string{evolve.GeneratedKey, evolve.DefaultKey, evolve.IdentityStartKey}, func(rule string) bool {
+	return !slices.ContainsFunc([]string{evolve.GeneratedKey, evolve.DefaultKey, delta.IdentityStartKey}, func(rule string) bool {
 		return given.Metadata[rule] != nil && has.Metadata[rule] == nil
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
@@ -87,6 +88,7 @@ func (t *Table) firstCommit(ctx context.Context, c Conversion) (*delta.Transacti
 	}
 	d := evolve.New(t.log.Empty(), append(columns, partitions...))
 	d.Comment = c.Comment
+	d.AllowIntervals()
 	if err := errors.Join(d.PartitionBy(types.Names(partitions)), d.SetProperties(t.Properties)); err != nil {
 		return nil, err
 	}
@@ -112,8 +114,9 @@ func (t *Table) firstCommit(ctx context.Context, c Conversion) (*delta.Transacti
 		if err != nil || c.NoStatistics {
 			return err
 		}
-		return t.withParquet(ctx, f, func(p *parquetFile) (err error) {
-			if tx.Adds[i].Stats, err = p.statistics(snapshot); err != nil {
+		content := t.contentOf(ctx, f)
+		return withParquetIn(ctx, datafile.TailOf(content), f, func(p parquetFile) (err error) {
+			if tx.Adds[i].Stats, err = p.statistics(ctx, content, snapshot); err != nil {
 				return unreadable(f, Parquet, err)
 			}
 			return nil
@@ -142,9 +145,9 @@ func (t *Table) convertedPartitions(given []types.Field) ([]types.Field, error) 
 func (t *Table) convertedColumns(ctx context.Context, partitions []string) ([]types.Field, error) {
 	found := make([]types.Type, len(t.files))
 	err := eachFile(ctx, t.files, func(ctx context.Context, i int, f file) error {
-		return t.withParquet(ctx, f, func(p *parquetFile) error {
-			if p.nanoseconds != "" {
-				return ErrNotConvertible.New("%s holds %s in nanoseconds, and Delta's timestamps are in microseconds; %s", f.Location, p.nanoseconds, copyInstead)
+		return t.withParquet(ctx, f, func(p parquetFile) error {
+			if name, found := p.inNanoseconds(); found {
+				return ErrNotConvertible.New("%s holds %s in nanoseconds, and Delta's timestamps are in microseconds; %s", f.Location, name, copyInstead)
 			}
 			found[i] = types.StructOf(slices.DeleteFunc(p.columns.Fields, func(f types.Field) bool { return isAmong(partitions, f.Name) })...)
 			return nil

@@ -64,16 +64,17 @@ func (t *Table) Define(ctx context.Context) error {
 	return nil
 }
 
-func isReadable(t types.Type) bool {
+// isReadable reports whether Tarn reads a type from files, which may be in Parquet or not.
+func isReadable(t types.Type, inParquet bool) bool {
 	switch t.Kind {
 	case types.Struct:
-		return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f types.Field) bool { return !isReadable(f.Type) })
+		return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f types.Field) bool { return !isReadable(f.Type, inParquet) })
 	case types.Array, types.Map:
-		return isReadable(*t.Element) && (t.Key == nil || isReadable(*t.Key))
+		return isReadable(*t.Element, inParquet) && (t.Key == nil || isReadable(*t.Key, inParquet))
 	case types.Boolean, types.Float, types.Double, types.Decimal, types.String, types.Binary, types.Date, types.Timestamp, types.TimestampNTZ:
 		return true
 	}
-	return integerBits(t.Kind) > 0
+	return integerBits(t.Kind) > 0 || inParquet && (t.IsInterval() || t.Kind == types.Variant)
 }
 
 // definePartitions returns the partition columns, with types from the names of
@@ -117,7 +118,7 @@ func (t *Table) inferColumns(ctx context.Context) ([]types.Field, error) {
 	found := make([]types.Type, len(files))
 	err := eachFile(ctx, files, func(ctx context.Context, i int, f file) error {
 		if t.format == Parquet {
-			return t.withParquet(ctx, f, func(p *parquetFile) error {
+			return t.withParquet(ctx, f, func(p parquetFile) error {
 				found[i] = p.columns
 				return nil
 			})

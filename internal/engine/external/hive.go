@@ -25,7 +25,8 @@ func CheckColumns(format metastore.Format, d metastore.Definition) error {
 	}
 	for _, f := range d.Columns {
 		nested := f.Type.Kind == types.Struct || f.Type.Element != nil
-		if !isReadable(f.Type) || nested && (format == CSV || isAmong(d.PartitionColumns, f.Name)) {
+		isPartition := isAmong(d.PartitionColumns, f.Name)
+		if !isReadable(f.Type, format == Parquet && !isPartition) || nested && (format == CSV || isPartition) {
 			return ErrColumnType.New("a %s table cannot have the column %s of the type %s; list the table's columns, and leave it out or give it another type", format, f.Name, f.Type)
 		}
 	}

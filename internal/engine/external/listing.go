@@ -30,11 +30,12 @@ type file struct {
 }
 
 // list finds the table's files, in the order of their keys.
-func (t *Table) list(ctx context.Context) error {
+func (t *Table) list(ctx context.Context) (err error) {
 	if t.files != nil {
 		return nil
 	}
 	root, files := t.log.Root(), []file{}
+	var markers []file
 	for object, err := range t.log.Store().List(ctx, root, storage.ListOptions{}) {
 		if err != nil {
 			return err
@@ -43,6 +44,9 @@ func (t *Table) list(ctx context.Context) error {
 		segments := strings.Split(key, "/")
 		if err := refuseLog(root, segments); err != nil {
 			return err
+		}
+		if isMarker(key) {
+			markers = append(markers, file{Object: object, key: key})
 		}
 		matches, _ := path.Match(t.options.glob, segments[len(segments)-1])
 		if !matches || object.Size == 0 || slices.ContainsFunc(segments, isHidden) {
@@ -69,8 +73,11 @@ func (t *Table) list(ctx context.Context) error {
 		}
 	}
 	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.key, b.key) })
+	if len(markers) > 0 {
+		files, err = t.keepCommitted(ctx, files, markers)
+	}
 	t.files = files
-	return nil
+	return err
 }
 
 // root returns the directory that the keys of files are relative to.

@@ -2,7 +2,9 @@ package external
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"io"
 	"math"
 	"math/big"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	pqfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -18,6 +21,7 @@ import (
 	"tarn/internal/engine/query"
 	"tarn/internal/engine/result"
 	"tarn/internal/engine/write"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/types"
 )
@@ -26,10 +30,19 @@ import (
 var errNoBounds = errors.New("no bounds")
 
 // statistics returns a file's statistics for the log of a table with its types.
-func (p *parquetFile) statistics(table *delta.Snapshot) (string, error) {
-	text, err := write.Statistics(table, p.NumRows(), p.describe)
+func (p parquetFile) statistics(ctx context.Context, content *io.SectionReader, table *delta.Snapshot) (text string, err error) {
+	err = datafile.CatchPanic(func() error {
+		reader, err := p.Reader(ctx, content, memory.DefaultAllocator)
+		if err != nil {
+			return err
+		}
+		text, err = write.Statistics(table, p.NumRows, func(path []string, t types.Type) (query.ColumnStatistics, error) {
+			return p.describe(reader, path, t)
+		})
+		return err
+	})
 	if errors.Is(err, errNoBounds) {
-		return rowCount(p.NumRows()), nil
+		return rowCount(p.NumRows), nil
 	}
 	return text, err
 }
@@ -64,23 +77,26 @@ func compare(a, b any) int {
 	return cmp.Compare(a.(string), b.(string))
 }
 
-func (p *parquetFile) describe(path []string, t types.Type) (query.ColumnStatistics, error) {
-	if t.Element != nil || t.Kind == types.Binary {
+func (p parquetFile) describe(reader *pqfile.Reader, path []string, t types.Type) (query.ColumnStatistics, error) {
+	if t.Element != nil || t.Kind == types.Binary || t.Kind == types.Variant {
 		return query.ColumnStatistics{}, nil
 	}
-	index, stored := p.leaves[pathKey(path)]
-	if !stored || leafType(p.MetaData().Schema.Column(index)).Kind == types.Void {
-		return query.ColumnStatistics{Nulls: new(strconv.FormatInt(p.NumRows(), 10))}, nil
+	index, stored := p.leafAt(path)
+	if !stored || p.LeafType(index).Kind == types.Void {
+		return query.ColumnStatistics{Nulls: new(strconv.FormatInt(p.NumRows, 10))}, nil
 	}
 	var e extent
-	for i := range p.NumRowGroups() {
-		if err := e.includeChunk(p.RowGroup(i), index); err != nil {
+	for i := range reader.NumRowGroups() {
+		if err := e.includeChunk(reader.RowGroup(i), index); err != nil {
 			return query.ColumnStatistics{}, err
 		}
 	}
-	leaf := p.MetaData().Schema.Column(index)
+	low, high := logicalValue(e.low, p.Describe(index), t), logicalValue(e.high, p.Describe(index), t)
+	if at, isTime := low.(time.Time); isTime && at.Before(datafile.ZonesSince) && p.IsLegacy(index) {
+		return query.ColumnStatistics{}, errNoBounds
+	}
 	return query.ColumnStatistics{
-		Min: new(boundText(e.low, leaf, t)), Max: new(boundText(e.high, leaf, t)), Nulls: new(strconv.FormatInt(e.nulls, 10)), HasNaN: e.hasNaN,
+		Min: new(boundText(low, t)), Max: new(boundText(high, t)), Nulls: new(strconv.FormatInt(e.nulls, 10)), HasNaN: e.hasNaN,
 	}, nil
 }
 
@@ -146,9 +162,8 @@ func (e *extent) includeFooter(chunk *metadata.ColumnChunkMetaData) error {
 		return nil
 	}
 	leaf := stats.Descr()
-	// Without a declared order, old writers compared bytes and unsigned numbers as signed.
-	signed, isBytes := leaf.SortOrder() == schema.SortSIGNED, chunk.Type() == parquet.Types.ByteArray || chunk.Type() == parquet.Types.FixedLenByteArray
-	if !stats.HasMinMax() || leaf.ColumnOrder() != parquet.ColumnOrders.TypeDefinedOrder && (!signed || isBytes) {
+	signed := leaf.SortOrder() == schema.SortSIGNED
+	if !stats.HasMinMax() {
 		return errNoBounds
 	}
 	switch stats := stats.(type) {
@@ -189,19 +204,27 @@ func twosComplement(bytes []byte) *big.Int {
 	return n
 }
 
-func boundText(bound any, leaf *schema.Column, t types.Type) string {
+// logicalValue gives a stored number its meaning: a time, or a *big.Rat.
+func logicalValue(bound any, leaf *schema.Column, t types.Type) any {
 	n, isNumber := bound.(*big.Int)
 	if !isNumber {
-		return string(result.AppendText(nil, bound, t))
+		return bound
 	}
 	switch logical := leaf.LogicalType().(type) {
 	case schema.DateLogicalType:
-		return boundText(time.Unix(n.Int64()*24*60*60, 0), leaf, t)
+		return time.Unix(n.Int64()*24*60*60, 0)
 	case schema.TimestampLogicalType:
 		if logical.TimeUnit() == schema.TimeUnitMillis {
-			return boundText(time.UnixMilli(n.Int64()), leaf, t)
+			return time.UnixMilli(n.Int64())
 		}
-		return boundText(time.UnixMicro(n.Int64()), leaf, t)
+		return time.UnixMicro(n.Int64())
 	}
-	return new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)).FloatString(t.Scale)
+	return new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil))
+}
+
+func boundText(bound any, t types.Type) string {
+	if number, ok := bound.(*big.Rat); ok {
+		return number.FloatString(t.Scale)
+	}
+	return string(result.AppendText(nil, bound, t))
 }

@@ -121,8 +121,8 @@ func (t parquetSnapshot) DataFiles(ctx context.Context, selection table.Selectio
 	definition, described := t.Describe(), make([]table.File, len(files))
 	err = eachFile(ctx, files, func(ctx context.Context, i int, f file) error {
 		described[i] = table.File{Location: f.Location, Size: f.Size, ModificationTime: f.add.ModificationTime, PartitionValues: f.add.PartitionValues}
-		return withParquetAt(t.statement.Open(definition, described[i]).ReaderAt(ctx), f, func(p *parquetFile) error {
-			described[i].LiveRows = new(p.NumRows())
+		return withParquetIn(ctx, t.statement.Open(definition, described[i]).Tail, f, func(p parquetFile) error {
+			described[i].LiveRows = new(p.NumRows)
 			return checkStored(f, t.dataColumns(), p.columns)
 		})
 	})

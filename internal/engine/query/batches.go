@@ -67,7 +67,7 @@ func (sc *scan) eachBatch(ctx context.Context, use func([]part) error) error {
 }
 
 func (sc *scan) fetchBatch(ctx context.Context, parts []part, to chan<- batch) error {
-	dir, err := sc.statement.fetch(ctx, parts)
+	dir, err := sc.statement.fetch(ctx, parts, sc.mend)
 	if err == nil {
 		select {
 		case to <- batch{parts, dir}:

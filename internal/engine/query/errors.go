@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/internal/engine/query/cache"
 	"tarn/internal/engine/query/duck"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
@@ -36,16 +38,29 @@ func localFailure(err error) error {
 	return storage.ErrFailed.New("cannot use the directory for cached and temporary files: %w; check its free space and permissions", err)
 }
 
+// Unreadable explains why package datafile has refused a file. It returns any other error as it is.
+func Unreadable(file storage.Location, err error) error {
+	switch {
+	case errors.Is(err, datafile.ErrDamaged):
+		return ErrReadFile.Sub("NO_HINT").New("cannot read the data file %s: %w; restore it from a backup", file, err)
+	case errors.Is(err, datafile.ErrUnsupported):
+		return ErrReadFile.Sub("UNSUPPORTED").New("cannot read the data file %s: %w; have its writer write it in another way", file, err)
+	}
+	return err
+}
+
 // readFailure explains the failure, if any, to plan or fetch a data file.
-func readFailure(file storage.Location, err error) error {
+func readFailure(file *cache.File, err error) error {
 	_, onDisk := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, storage.ErrNotFound):
-		return missingFile(file.String())
+		return missingFile(file.Location.String())
 	case onDisk && fault.ClassOf(err) == fault.ErrInternal:
 		return localFailure(err)
+	case errors.Is(err, datafile.ErrDamaged):
+		file.Evict() // The cache must not go on serving it once it has been restored.
 	}
-	return err
+	return Unreadable(file.Location, err)
 }
 
 // explain turns an instance's failure, if any, into an error for the user, who knows

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"tarn/internal/engine/query/cache"
 	"tarn/internal/engine/query/excerpt"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/types"
 )
 
 // diskShares divides the space that an engine is given for files from object stores.
@@ -33,9 +36,9 @@ func shareOut(bytes int64) diskShares {
 // hasRoomFor reports whether the statement may pin so much more.
 func (s *Statement) hasRoomFor(bytes int64) bool { return s.pinned+bytes <= s.engine.disk.pinned }
 
-// fetch writes the excerpts among some parts, and gives them their paths. It returns the
-// directory that holds them, if there are any.
-func (s *Statement) fetch(ctx context.Context, parts []part) (dir string, err error) {
+// fetch writes the excerpts among some parts, gives them their paths, and has each finished. It
+// returns the directory that holds them, if there are any.
+func (s *Statement) fetch(ctx context.Context, parts []part, finish func(context.Context, *part) error) (dir string, err error) {
 	var unwritten []*part
 	for i := range parts {
 		if parts[i].path == "" {
@@ -55,7 +58,20 @@ func (s *Statement) fetch(ctx context.Context, parts []part) (dir string, err er
 	}
 	s.mu.Unlock()
 	return dir, parallel.Each(ctx, cache.ParallelRequests, unwritten, func(ctx context.Context, p *part) error {
-		return readFailure(p.Location, p.excerpt.Write(ctx, p.path))
+		err := p.excerpt.Write(ctx, p.path)
+		if err == nil {
+			err = finish(ctx, p)
+		}
+		return readFailure(p.excerpt.Original, err)
+	})
+}
+
+// mend readies a part that has been fetched for DuckDB.
+func (sc *scan) mend(ctx context.Context, p *part) error {
+	hasVariants := slices.ContainsFunc(sc.storedOutputs(), func(o output) bool { return o.declared.Contains(types.Variant) })
+	return datafile.WithFooterAt(ctx, p.path, func(footer *datafile.Footer) error {
+		p.legacyCalendar = slices.ContainsFunc(footer.Columns, footer.HoldsLegacy)
+		return footer.Mend(ctx, p.path, hasVariants)
 	})
 }
 
@@ -65,7 +81,8 @@ func (s *Statement) Prefetch(ctx context.Context, read Read) error {
 		return err
 	}
 	return parallel.Each(ctx, cache.ParallelRequests, read.Files, func(ctx context.Context, file table.File) error {
-		return readFailure(file.Location, s.Open(read.Table, file).Load(ctx))
+		source := s.Open(read.Table, file)
+		return readFailure(source, source.Load(ctx))
 	})
 }
 
@@ -92,7 +109,7 @@ func (s *Statement) Fetch(ctx context.Context, read Read) (map[int]string, error
 	if _, err := s.TempDir(); err != nil {
 		return nil, err
 	}
-	_, err = s.fetch(ctx, all.parts)
+	_, err = s.fetch(ctx, all.parts, func(context.Context, *part) error { return nil })
 	paths := map[int]string{}
 	for _, p := range all.parts {
 		paths[p.Number] = p.path

@@ -23,9 +23,6 @@ const (
 	smallestExcerpted = 128 << 10
 	// So is one up to this size, if nothing of it is likely to be spare.
 	largestUnplanned = 8 << 20
-	// DuckDB picks from a file on disk by itself, which is planned only for the tally and for
-	// wide rows. With a smaller file, that would be a noticeable part of the work.
-	smallestTallied = 4 << 20
 	// plannedAtOnce bounds the footers in memory.
 	plannedAtOnce = 4 * cache.ParallelRequests
 )
@@ -39,8 +36,9 @@ type part struct {
 	// rows is a guess at how many it has.
 	rows int64
 	// dead, unless it is nil, has the positions in the data file of rows that must not be read.
-	dead           *roaring64.Bitmap
-	legacyCalendar legacyCalendar
+	dead *roaring64.Bitmap
+	// legacyCalendar is true if some of its values have to be rebased. It is known once path is.
+	legacyCalendar bool
 }
 
 // size is that of the file at the part's path.
@@ -74,7 +72,7 @@ func (sc *scan) plans(ctx context.Context) iter.Seq2[planned, error] {
 			plans := make([]planned, len(files))
 			err := parallel.For(ctx, cache.ParallelRequests, len(files), func(ctx context.Context, i int) (err error) {
 				plans[i], err = sc.plan(ctx, &files[i], want)
-				return readFailure(files[i].Location, err)
+				return err
 			})
 			if err != nil {
 				yield(planned{}, err)
@@ -99,23 +97,22 @@ func (sc *scan) want() excerpt.Want {
 }
 
 func (sc *scan) plan(ctx context.Context, file *table.File, want excerpt.Want) (p planned, err error) {
+	source := sc.statement.Open(sc.Table, *file)
 	deleted, err := deletedRows(ctx, file)
 	if err != nil {
-		return p, err
+		return p, readFailure(source, err)
 	}
 	want.FirstRows = sc.firstRows(deleted)
-	inPlace := sc.isInPlace(file)
-	want.SkipsPages = !inPlace
-	source := sc.statement.Open(sc.Table, *file)
+	want.OnDisk = sc.isInPlace(file)
 	plan := excerpt.WholePlan(source)
 	if sc.isWorthPlanning(file, want) {
 		if plan, err = excerpt.NewPlan(ctx, source, want); err != nil {
-			return p, err
+			return p, readFailure(source, err)
 		}
 	}
 	p.tally = tallyOf(file, plan)
-	if inPlace && len(plan.Excerpts) > 0 && !plan.Sliced {
-		p.parts = []part{{File: file, path: file.Location.Path(), rows: guessRows(plan.Excerpts...), dead: deleted}}
+	if plan.InPlace {
+		p.parts = []part{{File: file, path: file.Location.Path(), rows: guessRows(plan.Excerpts...), dead: deleted, legacyCalendar: plan.LegacyCalendar}}
 		return p, nil
 	}
 	for _, e := range plan.Excerpts {
@@ -148,8 +145,8 @@ func (sc *scan) firstRows(deleted *roaring64.Bitmap) int64 {
 func (sc *scan) isWorthPlanning(file *table.File, want excerpt.Want) bool {
 	wantsAll := len(sc.Columns) == len(sc.Table.Schema.Fields) && sc.Limit == 0 && len(want.Filter.DataColumns()) == 0
 	switch {
-	case sc.isInPlace(file):
-		return file.Size >= smallestTallied
+	case want.OnDisk:
+		return true // Only the footer shows that it needs no mending.
 	case wantsAll:
 		return file.Size > min(largestUnplanned, want.MaxBytes)
 	}

@@ -42,18 +42,9 @@ func (s *Statement) retryFrugally(ctx context.Context, query duck.Query, failure
 	s.rows(ctx, query)(yield)
 }
 
-// queryAside is Query for a look at some files, which a running query may be waiting for.
-func (s *Statement) queryAside(ctx context.Context, sql string, columns types.Type) iter.Seq2[[]any, error] {
-	query := duck.Select(sql, columns)
-	query.Aside = true
-	return s.rows(ctx, query)
-}
-
 func (s *Statement) rows(ctx context.Context, query duck.Query) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
-		if !query.Aside {
-			s.forgetLostInstance()
-		}
+		s.forgetLostInstance()
 		db, err := s.instance(ctx)
 		if err != nil {
 			yield(nil, err)
@@ -100,14 +91,4 @@ func (s *Statement) Positions(ctx context.Context, sql string) (map[int]*roaring
 	}
 	found, err := db.Positions(ctx, "SELECT "+FileColumn+"::BIGINT, "+PositionColumn+"::BIGINT FROM ("+sql+")")
 	return found, s.explain(ctx, sql, err)
-}
-
-// shape returns the columns of a SELECT as DuckDB sees them.
-func (s *Statement) shape(ctx context.Context, sql string) (types.Type, error) {
-	db, err := s.instance(ctx)
-	if err != nil {
-		return types.Type{}, err
-	}
-	columns, err := db.Shape(ctx, sql)
-	return columns, s.explain(ctx, sql, err)
 }

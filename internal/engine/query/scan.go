@@ -2,13 +2,12 @@ package query
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 
+	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
-	"tarn/internal/ground/types"
 )
 
 // The columns that a Read can add to a table's own. All are BIGINT.
@@ -35,6 +34,8 @@ type Read struct {
 	Positions bool
 	// RowIDs adds RowIDColumn and RowVersionColumn.
 	RowIDs bool
+	// Encoded leaves each variant as it is stored: see Encoded.
+	Encoded bool
 }
 
 func (r Read) needsNoData() bool { return !r.Positions && !r.RowIDs && r.OnlyPartitions() }
@@ -63,8 +64,8 @@ func (s *Statement) newScan(ctx context.Context, read Read) (*scan, error) {
 func (s *Statement) Read(ctx context.Context, read Read) (string, error) {
 	read.Columns = slices.Compact(slices.Sorted(slices.Values(read.Columns)))
 	for _, i := range read.Columns {
-		if f := read.Table.Schema.Fields[i]; isCollated(f) {
-			return "", fault.ErrUnsupported.Sub("COLLATION").New("column %s has a collation other than UTF8_BINARY, which Tarn does not support; leave the column out, or use the engine that made it", f.Name)
+		if f := read.Table.Schema.Fields[i]; f.Type.Holds(ducksql.IsUnknown) {
+			return "", fault.ErrUnsupported.New("column %s has the type %s, which Tarn cannot read; leave the column out, or use the engine that made it", f.Name, f.Type)
 		}
 	}
 	sc, err := s.newScan(ctx, read)
@@ -108,27 +109,20 @@ func (sc *scan) selectFromFiles(ctx context.Context) (string, error) {
 	}
 	s.pinned += bytes
 	s.count(all.tally)
-	if _, err := s.fetch(ctx, all.parts); err != nil {
+	if _, err := s.fetch(ctx, all.parts, sc.mend); err != nil {
 		return "", err
 	}
 	return sc.selectFrom(ctx, all.parts)
 }
 
-func isCollated(f types.Field) bool {
-	var collations map[string]string
-	if json.Unmarshal(f.Metadata["__COLLATIONS"], &collations) == nil {
-		for _, name := range collations {
-			if name != "spark.UTF8_BINARY" {
-				return true
-			}
-		}
+// ReadStaged is Read for files that Copy has made, and that are not yet at their locations.
+func (s *Statement) ReadStaged(ctx context.Context, read Read, staged []Written) (string, error) {
+	sc := &scan{Read: read, statement: s}
+	parts := sc.unopened()
+	for i, file := range staged {
+		parts[i].path, parts[i].rows = file.Path, file.Rows
 	}
-	for t := &f.Type; t != nil; t = t.Element {
-		if slices.ContainsFunc(t.Fields, isCollated) || t.Key != nil && isCollated(types.Field{Type: *t.Key}) {
-			return true
-		}
-	}
-	return false
+	return sc.selectFrom(ctx, parts)
 }
 
 // liveCounts returns each file's rows, if the log says all that the scan needs.

@@ -90,10 +90,10 @@ func TestScansThatCannotBeRightAreRefused(t *testing.T) {
 		return statement.Exec(t.Context(), sql)
 	}
 
-	collated := written.Current(t)
-	collated.Schema.Fields[1].Metadata = types.Metadata{"__COLLATIONS": []byte(`{"s":"spark.UTF8_LCASE"}`)}
-	require.NoError(t, scan(collated, 0))
-	require.ErrorIs(t, scan(collated, 1), fault.ErrUnsupported)
+	unknown := written.Current(t)
+	unknown.Schema.Fields[1].Type = types.ArrayOf(types.Of("timestamp_nanos"))
+	require.NoError(t, scan(unknown, 0))
+	require.ErrorIs(t, scan(unknown, 1), fault.ErrUnsupported)
 
 	byID := written.Current(t)
 	byID.Protocol, byID.Metadata = byID.Protocol.With(delta.ColumnMapping), byID.Metadata.WithProperties(map[string]string{delta.ColumnMappingProperty: "id"})

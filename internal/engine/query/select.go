@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -28,19 +29,36 @@ func pathList(files []part) string {
 	return "[" + ducksql.List(files, func(_ int, f part) string { return ducksql.String(escapeGlob(f.path)) }) + "]"
 }
 
+// Encoded returns a type with the struct of its two binaries in place of each variant. To
+// decode a variant and encode it again takes long, and may give other bytes.
+func Encoded(t types.Type) types.Type {
+	return t.MapPrimitives(func(t types.Type) types.Type {
+		if t.Kind != types.Variant {
+			return t
+		}
+		return types.StructOf(types.Field{Name: "value", Type: types.Of(types.Binary)}, types.Field{Name: "metadata", Type: types.Of(types.Binary)})
+	})
+}
+
 // output is a column of a scan.
 type output struct {
 	name string
 	// field is what data files are asked for, unless stored is false.
 	field  types.Field
 	stored bool
+	// declared is the column's type in the table.
+	declared types.Type
 }
 
 func (sc *scan) outputs() []output {
 	var outputs []output
 	for _, i := range sc.Columns {
 		f := sc.Table.Schema.Fields[i]
-		outputs = append(outputs, output{name: ducksql.Column(i), field: f, stored: !sc.Table.IsPartition(f) && f.Type.Kind != types.Void})
+		o := output{name: ducksql.Column(i), field: f, stored: !sc.Table.IsPartition(f) && f.Type.Kind != types.Void, declared: f.Type}
+		if sc.Encoded {
+			o.field.Type = Encoded(f.Type)
+		}
+		outputs = append(outputs, o)
 	}
 	hidden := func(name, stored string) output {
 		return output{name: name, field: types.Field{Name: stored, Type: types.Of(types.Long)}, stored: stored != ""}
@@ -178,19 +196,9 @@ func (sc *scan) selectFrom(ctx context.Context, files []part) (string, error) {
 	if len(files) == 0 {
 		return sc.empty(), nil
 	}
-	stored := sc.storedOutputs()
-	var sources []source
-	for _, files := range byCalendar(files, stored) {
-		// Given a schema and a single file, DuckDB would read with a single thread.
-		if large := len(files) == 1 && files[0].size() > 1<<20; !large && files[0].legacyCalendar == (legacyCalendar{}) && !slices.ContainsFunc(stored, sc.needsLayout) {
-			sources = append(sources, sc.sourceByName(files, stored))
-			continue
-		}
-		more, err := sc.sourcesByLayout(ctx, files, stored)
-		if err != nil {
-			return "", err
-		}
-		sources = append(sources, more...)
+	sources, err := sc.sources(ctx, files)
+	if err != nil {
+		return "", err
 	}
 	// For each chunk of rows, DuckDB passes over the whole of a list that it picks from.
 	const shortList, maxSelects = 256, 400
@@ -207,9 +215,32 @@ func (sc *scan) selectFrom(ctx context.Context, files []part) (string, error) {
 	return strings.Join(selects, " UNION ALL "), nil
 }
 
-// needsLayout reports whether DuckDB cannot be left to find a column in each file.
+// sources groups the files that are read alike.
+func (sc *scan) sources(ctx context.Context, files []part) ([]source, error) {
+	stored := sc.storedOutputs()
+	// Given a schema and a single file, DuckDB would read with a single thread.
+	isOneLarge := len(files) == 1 && files[0].size() > 1<<20
+	if isOneLarge || slices.ContainsFunc(stored, sc.needsLayout) {
+		return sc.sourcesByLayout(ctx, files, stored)
+	}
+	var legacy, modern []part
+	for _, file := range files {
+		if file.legacyCalendar {
+			legacy = append(legacy, file)
+		} else {
+			modern = append(modern, file)
+		}
+	}
+	sources, err := sc.sourcesByLayout(ctx, legacy, stored)
+	return append(sources, sc.sourceByName(modern, stored)), err
+}
+
+// needsLayout reports whether DuckDB cannot be left to find a column in each file. It knows
+// the letter cases of ASCII alone.
 func (sc *scan) needsLayout(o output) bool {
-	return sc.Table.Mapping == table.MapByID || o.field.Type.Contains(types.Struct) || o.field.Type.Contains(types.Variant)
+	name := sc.Table.Mapping.PhysicalName(o.field)
+	return sc.Table.Mapping == table.MapByID || o.field.Type.Contains(types.Struct) || o.field.Type.Contains(types.Variant) ||
+		utf8.RuneCountInString(name) < len(name)
 }
 
 // sourceByName has DuckDB match columns by name, widen them, and fill in nulls.

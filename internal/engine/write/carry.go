@@ -31,9 +31,9 @@ func (w *Writer) carry(ctx context.Context, files []delta.ScanFile, staging stri
 			whole = append(whole, file)
 			continue
 		}
-		written, err := splice(filepath.Join(staging, strconv.Itoa(len(carried))+".parquet"), split.intact)
+		written, err := w.spliceChecked(filepath.Join(staging, strconv.Itoa(len(carried))+".parquet"), split.intact)
 		if err != nil {
-			return nil, nil, nil, diskFailure(err)
+			return nil, nil, nil, err
 		}
 		if written.Columns, err = w.footerStatistics(ctx, written.Path, split.intact.leaves()); err != nil {
 			return nil, nil, nil, err
@@ -44,7 +44,7 @@ func (w *Writer) carry(ctx context.Context, files []delta.ScanFile, staging stri
 		}
 		carried = append(carried, w.named(written, file, len(carried), stats))
 
-		rows, err := w.read(ctx, []delta.ScanFile{file}, query.Read{Columns: w.allColumns(), Positions: true})
+		rows, err := w.readEncoded(ctx, []delta.ScanFile{file}, query.Read{Columns: w.allColumns(), Positions: true})
 		if err != nil {
 			return nil, nil, nil, err
 		}
@@ -53,13 +53,12 @@ func (w *Writer) carry(ctx context.Context, files []delta.ScanFile, staging stri
 	return carried, rest, whole, nil
 }
 
-// split reports whether most of a file can be carried. Rows that move would lose
-// their ids, and a widened column's statistics would be of the old type. From an
-// object store, the time goes to the network either way.
+// split reports whether most of a file can be carried. From an object store, the time goes
+// to the network either way.
 func (w *Writer) split(file delta.ScanFile) (s splitFile, ok bool) {
 	root := w.table.Log.Root()
 	at, err := delta.Resolve(root, file.Path)
-	if err != nil || !root.IsLocal() || !root.Contains(at) || file.Size < smallestCarried || w.tracksRows() || w.widens() {
+	if err != nil || !root.IsLocal() || !root.Contains(at) || file.Size < smallestCarried || !w.mayCopyChunks() {
 		return s, false
 	}
 	s, ok = splitOwnFile(at.Path(), file.Deleted)
@@ -76,8 +75,8 @@ func (l layout) isCoveredBy(file rowGroups) bool {
 }
 
 // leaves returns the indexed columns that are each one column of a Parquet file.
-func (l layout) leaves() []indexedColumn {
-	return slices.DeleteFunc(slices.Clone(l.indexed), func(c indexedColumn) bool {
+func (r statisticsRules) leaves() []indexedColumn {
+	return slices.DeleteFunc(slices.Clone(r.indexed), func(c indexedColumn) bool {
 		return c.typ.Element != nil || c.typ.Kind == types.Variant || c.typ.Kind == types.Void
 	})
 }

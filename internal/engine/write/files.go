@@ -21,15 +21,19 @@ import (
 
 const parallelUploads = 8
 
-// writeData adds data files to the transaction. With keepIDs, the rows also have
-// query.RowIDColumn and query.RowVersionColumn.
-func (w *Writer) writeData(ctx context.Context, rows string, keepIDs bool) (adds []delta.Add, count int64, err error) {
-	files, err := w.writeFiles(ctx, rows, w.idColumns(keepIDs), "", "part")
-	if err != nil {
-		return nil, 0, err
-	}
-	adds, count = w.add(files)
-	return adds, count, nil
+// dataPrefix starts the names of data files.
+const dataPrefix = "part"
+
+// batch is rows to write to files.
+type batch struct {
+	// rows is a SELECT of the table's columns, with their variants encoded.
+	rows string
+	// With keepIDs, they also have query.RowIDColumn and query.RowVersionColumn.
+	keepIDs bool
+	// With isFeed, they also have change_type, and go to change files.
+	isFeed bool
+	// check, if set, may refuse the files before they are published.
+	check func([]newFile) error
 }
 
 // idColumns is the select list of the hidden columns in which rows keep their ids.
@@ -52,16 +56,16 @@ func (w *Writer) add(files []newFile) (adds []delta.Add, count int64) {
 		w.Files.AddedBytes += file.Size
 		adds = append(adds, delta.Add{
 			Path: delta.EncodePath(file.key), PartitionValues: file.values, Size: file.Size,
-			ModificationTime: w.table.Log.Now().UnixMilli(), DataChange: true, Stats: file.stats,
+			ModificationTime: w.table.Log.Now().UnixMilli(), DataChange: true, Stats: file.stats, Tags: w.layout.tags(nil),
 		})
 	}
 	w.Tx.Adds = append(w.Tx.Adds, adds...)
 	return adds, count
 }
 
-// writeFeed adds change files to the transaction. The rows also have change_type.
+// writeFeed adds change files to the transaction. The rows are encoded, and also have change_type.
 func (w *Writer) writeFeed(ctx context.Context, rows string) error {
-	files, err := w.writeFiles(ctx, rows, []string{"change_type AS _change_type"}, "_change_data/", "cdc")
+	files, err := w.writeFiles(ctx, batch{rows: rows, isFeed: true})
 	for _, file := range files {
 		w.Tx.Changes = append(w.Tx.Changes, delta.ChangeFile{Path: delta.EncodePath(file.key), PartitionValues: file.values, Size: file.Size})
 	}
@@ -76,15 +80,19 @@ type newFile struct {
 }
 
 // writeFiles puts rows in the table's directory, durably.
-func (w *Writer) writeFiles(ctx context.Context, rows string, hidden []string, dir, prefix string) ([]newFile, error) {
+func (w *Writer) writeFiles(ctx context.Context, b batch) ([]newFile, error) {
 	staging, err := w.newStaging()
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(staging)
-	written, err := w.stage(ctx, rows, hidden, staging)
+	written, err := w.stage(ctx, b, staging)
 	if err != nil {
 		return nil, err
+	}
+	dir, prefix := "", dataPrefix
+	if b.isFeed {
+		dir, prefix = "_change_data/", "cdc"
 	}
 	var files []newFile
 	for _, file := range written {
@@ -102,6 +110,11 @@ func (w *Writer) writeFiles(ctx context.Context, rows string, hidden []string, d
 		}
 		files = append(files, newFile{Written: file, key: key, values: values, stats: stats})
 	}
+	if b.check != nil {
+		if err := b.check(files); err != nil {
+			return nil, err
+		}
+	}
 	return files, w.publish(ctx, files)
 }
 
@@ -110,11 +123,14 @@ func fileKey(dir, prefix string, n int) string {
 }
 
 // stage has DuckDB write the Parquet files into a temporary directory.
-func (w *Writer) stage(ctx context.Context, rows string, hidden []string, staging string) ([]query.Written, error) {
-	l := w.layout
+func (w *Writer) stage(ctx context.Context, b batch, staging string) ([]query.Written, error) {
+	l, hidden := w.layout, w.idColumns(b.keepIDs)
+	if b.isFeed {
+		hidden = append(hidden, "change_type AS _change_type")
+	}
 	codec := cmp.Or(l.codec, "snappy")
 	write := func(sql, options string) ([]query.Written, error) {
-		options = "COMPRESSION " + codec + ", " + l.options + ", " + options
+		options = "COMPRESSION " + codec + ", " + l.options(b.keepIDs) + ", " + options
 		written, err := w.copy(ctx, sql, staging, options)
 		if !errors.Is(err, query.ErrOutOfMemory) || w.statement.BecomeFrugal(ctx) != nil {
 			return written, err
@@ -123,7 +139,7 @@ func (w *Writer) stage(ctx context.Context, rows string, hidden []string, stagin
 		return w.copy(ctx, sql, staging, fmt.Sprintf("%s, ROW_GROUP_SIZE %d", options, vectorRows))
 	}
 	selectWith := func(keys []string) string {
-		return "SELECT " + strings.Join(slices.Concat(l.columns, hidden, keys), ", ") + " FROM (" + rows + ")"
+		return "SELECT " + strings.Join(slices.Concat(l.columns, hidden, keys), ", ") + " FROM (" + b.rows + ")"
 	}
 	bySize := fmt.Sprintf("FILE_SIZE_BYTES %d", l.targetSize)
 	if len(l.partitions) == 0 {

@@ -88,3 +88,8 @@ func (c indexedColumn) key() string {
 	quoted := slice.Map(c.physical, ducksql.Ident)
 	return strings.Join(quoted, ".")
 }
+
+// isOrdered reports whether Delta keeps a minimum and a maximum for the column's type.
+func (c indexedColumn) isOrdered() bool {
+	return c.typ.Physical().Kind != types.Binary && !c.typ.IsInterval()
+}

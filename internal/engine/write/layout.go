@@ -1,13 +1,14 @@
 package write
 
 import (
-	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"tarn/internal/engine/query"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
@@ -17,7 +18,6 @@ import (
 
 const (
 	targetSizeProperty = "delta.targetFileSize"
-	codecProperty      = "delta.parquet.compression.codec"
 	defaultTargetSize  = 256 << 20
 	maxTargetSize      = 1 << 40
 )
@@ -28,10 +28,13 @@ type layout struct {
 	columns    []string      // a select list that turns c0, c1, ... into the stored columns
 	stored     []types.Field // those, with their physical names, and ids if they are mapped
 	codec      string        // as the table asks, or empty
-	options    string        // for COPY, but for the codec
+	ids        []string      // the entries of COPY's FIELD_IDS
+	rowIDs     []string      // those of the hidden columns in which rows keep their ids
 	targetSize int64
 	partitions []partition
-	indexed    []indexedColumn
+	statisticsRules
+	// icebergCompat is the version of the rules for Iceberg that files must keep, or 0.
+	icebergCompat int
 }
 
 // TargetSize returns the size that a table's files should have, and whether the table sets it.
@@ -43,7 +46,7 @@ func TargetSize(table delta.Metadata) (bytes int64, set bool) {
 }
 
 func newLayout(snapshot *delta.Snapshot) (layout, error) {
-	l := layout{mapping: snapshot.Mapping(), indexed: indexedColumns(snapshot)}
+	l := layout{mapping: snapshot.Mapping(), statisticsRules: newStatisticsRules(snapshot), icebergCompat: snapshot.IcebergCompat()}
 	l.targetSize, _ = TargetSize(snapshot.Metadata)
 	properties := snapshot.Metadata.Configuration
 	for _, name := range snapshot.Metadata.PartitionColumns {
@@ -55,10 +58,8 @@ func newLayout(snapshot *delta.Snapshot) (layout, error) {
 	}
 
 	var stored []types.Field
-	for i, f := range snapshot.Schema.Fields {
-		if isVoid(f) || snapshot.Metadata.IsPartition(f) && !snapshot.Protocol.Has(delta.MaterializePartition) {
-			continue
-		}
+	for _, i := range storedColumns(snapshot) {
+		f := snapshot.Schema.Fields[i]
 		if !isStorable(f.Type) {
 			return layout{}, fault.ErrUnsupported.New("column %s has the type %s, which Tarn cannot store; give it another type", f.Name, f.Type)
 		}
@@ -68,20 +69,66 @@ func newLayout(snapshot *delta.Snapshot) (layout, error) {
 			physical.Metadata = f.Metadata
 		}
 		l.stored = append(l.stored, physical)
-		l.columns = append(l.columns, l.physical(ducksql.Cast(ducksql.Column(i), f.Type), f.Type)+" AS "+ducksql.Ident(physical.Name))
+		encoded := query.Encoded(f.Type)
+		l.columns = append(l.columns, l.physical(ducksql.Cast(ducksql.Column(i), encoded), encoded)+" AS "+ducksql.Ident(physical.Name))
 	}
 	if len(stored) == 0 {
 		return layout{}, fault.ErrUnsupported.New("the table has no column to store in data files; add one that is not a partition column")
 	}
 
-	if codec := strings.ToLower(properties[codecProperty]); slices.Contains([]string{"uncompressed", "snappy", "gzip", "zstd"}, codec) {
-		l.codec = codec
-	}
-	l.options = "WRITE_BLOOM_FILTER false, KV_METADATA {'" + ownFileKey + "': '1'}"
+	l.codec = codecs[strings.ToLower(properties[delta.CodecProperty])]
 	if l.mapping != table.NoMapping {
-		l.options += ", FIELD_IDS {" + strings.Join(l.fieldIDs(stored), ", ") + "}"
+		l.ids = l.fieldIDs(stored)
+	}
+	if snapshot.Enforces(delta.IcebergCompatV3) {
+		const icebergRowID, icebergRowVersion = 2147483540, 2147483539
+		l.rowIDs = append(fieldIDEntry(properties[delta.RowIDColumnProperty], icebergRowID, nil), fieldIDEntry(properties[delta.RowVersionColumnProperty], icebergRowVersion, nil)...)
 	}
 	return l, nil
+}
+
+// options returns those for a COPY of the stored columns, and perhaps of the rows' ids, but for the codec.
+func (l layout) options(keepIDs bool) string {
+	options, ids := "WRITE_BLOOM_FILTER false, KV_METADATA {'"+ownFileKey+"': '1'}", l.ids
+	if keepIDs {
+		ids = slices.Concat(ids, l.rowIDs)
+	}
+	if len(ids) > 0 {
+		options += ", FIELD_IDS {" + strings.Join(ids, ", ") + "}"
+	}
+	return options
+}
+
+// codecs has DuckDB's name for each that a table may ask for, and that Tarn writes.
+var codecs = map[string]string{"none": "uncompressed", "uncompressed": "uncompressed", "snappy": "snappy", "gzip": "gzip", "zstd": "zstd", "lz4_raw": "lz4_raw"}
+
+// storedColumns returns the positions of those that data files hold. Iceberg needs the
+// partition columns there too, and last.
+func storedColumns(table *delta.Snapshot) []int {
+	var data, partitions []int
+	for i, f := range table.Schema.Fields {
+		switch {
+		case isVoid(f):
+		case table.Metadata.IsPartition(f):
+			partitions = append(partitions, i)
+		default:
+			data = append(data, i)
+		}
+	}
+	if table.IcebergCompat() > 0 || table.Protocol.Has(delta.MaterializePartition) || table.Metadata.Enabled(delta.PartitionsInFilesProperty) {
+		return append(data, partitions...)
+	}
+	return data
+}
+
+// tags returns some for a new file, with the one by which Spark knows that it need not rewrite it for Iceberg.
+func (l layout) tags(others map[string]string) map[string]string {
+	if l.icebergCompat < 2 {
+		return others
+	}
+	tags := map[string]string{"ICEBERG_COMPAT_VERSION": strconv.Itoa(l.icebergCompat)}
+	maps.Copy(tags, others)
+	return tags
 }
 
 // isVoid reports whether a field is left out of data files.
@@ -97,19 +144,16 @@ func isStorable(t types.Type) bool {
 	case types.Void:
 		return false
 	}
-	return t.Kind == types.Binary || ducksql.Type(t) != ducksql.Type(types.Of(types.Binary))
+	return !ducksql.IsUnknown(t)
 }
 
-// physical gives nested fields their physical names, and encodes variants.
+// physical gives nested fields their physical names, and leaves out the void ones.
 func (l layout) physical(value string, t types.Type) string {
 	renamed := l.mapping != table.NoMapping && t.Contains(types.Struct)
-	if !renamed && !t.Contains(types.Variant) && !t.Contains(types.Void) {
+	if !renamed && !t.Contains(types.Void) {
 		return value
 	}
 	switch t.Kind {
-	case types.Variant:
-		// DuckDB would shred it, which not every table allows. It encodes NULL as a variant's null.
-		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN variant_to_parquet_variant(CASE WHEN variant_typeof(%[1]s) <> 'VARCHAR' THEN %[1]s WHEN %[1]s <> %s THEN %[1]s END)::STRUCT(value BLOB, metadata BLOB) END", value, ducksql.VariantNullValue)
 	case types.Array:
 		return ducksql.EachElement(value, func(element string) string { return l.physical(element, *t.Element) })
 	case types.Map:
@@ -153,6 +197,9 @@ func (l layout) innerIDs(t types.Type, path string, nested map[string]int) []str
 	case types.Map:
 		// deltalake cannot read a map whose key is an array or a map with such ids.
 		key := fieldIDEntry("key", nested[path+".key"], l.innerIDs(*t.Key, path+".key", nil))
+		if l.icebergCompat > 0 {
+			key = member("key", *t.Key)
+		}
 		return append(key, member("value", *t.Element)...)
 	}
 	return l.fieldIDs(t.Fields)

@@ -25,7 +25,7 @@ func (w *Writer) Restate(ctx context.Context, files []delta.ScanFile) error {
 	}
 	restated := map[string]bool{}
 	for _, file := range files {
-		stats, err := statistics(w.layout.indexed, measured[file.Number])
+		stats, err := w.layout.statistics(measured[file.Number])
 		if err == nil && file.DeletionVector != nil {
 			stats, err = loosened(stats)
 		}
@@ -65,13 +65,13 @@ func (w *Writer) measure(ctx context.Context, files []delta.ScanFile) (map[int]q
 	columns, fields := []string{query.FileColumn, "count(*)"}, []types.Field{number, number}
 	for _, c := range leaves {
 		extremes := "min(%[1]s), max(%[1]s)"
-		if c.typ.Kind == types.Binary {
+		if !c.isOrdered() {
 			extremes = "NULL, NULL"
 		}
 		read.Columns = append(read.Columns, c.column)
 		columns, fields = append(columns, fmt.Sprintf("count(%[1]s), "+extremes, c.value)), append(fields, number, text, text)
 	}
-	rows, err := w.read(ctx, whole, read)
+	rows, err := w.readEncoded(ctx, whole, read)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (w *Writer) measure(ctx context.Context, files []delta.ScanFile) (map[int]q
 // would give it. Bounds may be absent for good reason, so it goes by the null counts.
 func StatisticsCheck(table *delta.Snapshot) (lacks func(delta.Add) bool) {
 	// Not every writer counts the nulls of a binary column.
-	leaves := slices.DeleteFunc(layout{indexed: indexedColumns(table)}.leaves(), func(c indexedColumn) bool { return c.typ.Kind == types.Binary })
+	leaves := slices.DeleteFunc(newStatisticsRules(table).leaves(), func(c indexedColumn) bool { return !c.isOrdered() })
 	return func(add delta.Add) bool {
 		var stats struct {
 			NumRecords *int64                     `json:"numRecords"`

@@ -23,14 +23,14 @@ const (
 // HasBounds reports whether the table's statistics bound a column, which is what
 // makes ordering by it useful.
 func HasBounds(table *delta.Snapshot, path []string) bool {
-	_, ok := layout{indexed: indexedColumns(table)}.bounded(path)
+	_, ok := newStatisticsRules(table).bounded(path)
 	return ok
 }
 
-func (l layout) bounded(path []string) (indexedColumn, bool) {
-	for _, c := range l.leaves() {
+func (r statisticsRules) bounded(path []string) (indexedColumn, bool) {
+	for _, c := range r.leaves() {
 		if slices.EqualFunc(c.logical, path, strings.EqualFold) {
-			return c, c.typ.Kind != types.Binary
+			return c, c.isOrdered()
 		}
 	}
 	return indexedColumn{}, false

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -30,19 +31,14 @@ type Merge struct {
 
 // CheckRearrangeable refuses a table whose rows Tarn cannot move unchanged.
 func CheckRearrangeable(table *delta.Snapshot) error {
-	if err := checkFeatures(table); err != nil {
-		return err
-	}
-	if _, err := newLayout(table); err != nil {
-		return err
-	}
-	return (&Writer{table: table}).checkMovable()
+	_, unstorable := newLayout(table)
+	return cmp.Or(table.CheckWritable(), table.Protocol.CheckRowsWritable(), unstorable, checkMovable(table))
 }
 
 // Rearrange replaces files by others with the same rows. As no row changes, the
 // commit conflicts only with one that removes the same files or redefines the table.
 func (w *Writer) Rearrange(ctx context.Context, merges []Merge) error {
-	if err := w.checkMovable(); err != nil {
+	if err := checkMovable(w.table); err != nil {
 		return err
 	}
 	if err := w.prefetch(ctx, merges); err != nil {
@@ -68,7 +64,7 @@ func (w *Writer) Rearrange(ctx context.Context, merges []Merge) error {
 		w.Rows.Copied += rows
 		adds := w.Tx.Adds[first:]
 		for j := range adds {
-			adds[j].DataChange, adds[j].Tags, adds[j].ClusteringProvider = false, merge.Tags, merge.Provider
+			adds[j].DataChange, adds[j].Tags, adds[j].ClusteringProvider = false, w.layout.tags(merge.Tags), merge.Provider
 		}
 		if err := w.describeSpliced(ctx, adds, made[i]); err != nil {
 			return err
@@ -116,7 +112,7 @@ func (w *Writer) merge(ctx context.Context, m Merge, staging string) ([]newFile,
 // carried over as their writer spelled them.
 func (w *Writer) named(written query.Written, like delta.ScanFile, n int, stats string) newFile {
 	values := like.PartitionValues
-	return newFile{Written: written, key: fileKey(w.layout.directory(values), "part", n), values: values, stats: stats}
+	return newFile{Written: written, key: fileKey(w.layout.directory(values), dataPrefix, n), values: values, stats: stats}
 }
 
 // liveRows counts the rows of some files, by the log if it can.

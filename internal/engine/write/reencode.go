@@ -29,7 +29,7 @@ func (l layout) lastingCodec() string { return cmp.Or(l.codec, "zstd") }
 
 // encode decodes the rows of a merge and writes them again.
 func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile, error) {
-	rows, err := w.read(ctx, m.Files, query.Read{Columns: w.allColumns(), RowIDs: w.tracksRows()})
+	rows, err := w.readEncoded(ctx, m.Files, query.Read{Columns: w.allColumns(), RowIDs: w.table.TracksRows()})
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +53,8 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 			rows = "FROM unsorted"
 		}
 	}
-	sql := "SELECT " + strings.Join(slices.Concat(w.layout.columns, w.idColumns(w.tracksRows())), ", ")
-	options := fmt.Sprintf("COMPRESSION %s, %s, ROW_GROUP_SIZE %d", w.layout.lastingCodec(), w.layout.options, groupRows)
+	sql := "SELECT " + strings.Join(slices.Concat(w.layout.columns, w.idColumns(w.table.TracksRows())), ", ")
+	options := fmt.Sprintf("COMPRESSION %s, %s, ROW_GROUP_SIZE %d", w.layout.lastingCodec(), w.layout.options(w.table.TracksRows()), groupRows)
 	if w.layout.lastingCodec() == "zstd" {
 		options += ", COMPRESSION_LEVEL 1"
 	}
@@ -84,7 +84,10 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 		}
 		files = append(files, w.named(file, m.Files[0], len(files), stats))
 	}
-	return files, w.checkCount(total, count)
+	if err := w.checkCount(total, count); err != nil {
+		return nil, err
+	}
+	return files, w.checkRewritten(ctx, rows, files, w.table.TracksRows())
 }
 
 // copyInOrder writes files that follow each other in the order of a query. DuckDB

@@ -13,7 +13,6 @@ import (
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/formats/delta"
 	"tarn/internal/ground/slice"
-	"tarn/internal/ground/types"
 )
 
 func (w *Writer) hasFeed() bool {
@@ -24,12 +23,12 @@ func (w *Writer) hasVectors() bool {
 	return w.table.Metadata.Enabled(delta.DeletionVectorsProperty) && w.table.Protocol.Has(delta.DeletionVectors)
 }
 
-func (w *Writer) tracksRows() bool {
-	return w.table.Metadata.Enabled(delta.RowTrackingProperty) && w.table.Protocol.Has(delta.RowTracking)
-}
-
-func (w *Writer) widens() bool {
-	return w.table.Protocol.Has(delta.TypeWidening) || w.table.Protocol.Has(delta.TypeWidening+"-preview")
+// mayCopyChunks reports whether column chunks can go into a new file as they are. Rows that
+// move would lose their ids, a widened column's statistics would be of the old type, and the
+// file may be from before the table had rules for Iceberg.
+func (w *Writer) mayCopyChunks() bool {
+	widens := w.table.Protocol.Has(delta.TypeWidening) || w.table.Protocol.Has(delta.TypeWidening+"-preview")
+	return !w.table.TracksRows() && !widens && w.table.IcebergCompat() == 0
 }
 
 // rewrite carries out the changes, which affect some positions of the touched files.
@@ -51,11 +50,11 @@ func (w *Writer) rewrite(ctx context.Context, touched []delta.ScanFile, position
 		}
 	}
 	moves := len(copied) > 0 || counts.Updated > 0
-	if err := w.checkChange(moves, counts); err != nil {
+	if err := checkMovable(w.table); moves && err != nil {
 		return err
 	}
 
-	written, err := w.writeRows(ctx, touched, copied, counts, moves && w.tracksRows())
+	written, err := w.writeRows(ctx, touched, copied, counts, moves && w.table.TracksRows())
 	if err != nil {
 		return err
 	}
@@ -63,6 +62,9 @@ func (w *Writer) rewrite(ctx context.Context, touched []delta.ScanFile, position
 	w.Rows.Updated += counts.Updated
 	w.Rows.Inserted += counts.Inserted
 	w.Rows.Copied += written - counts.Updated - counts.Inserted
+	if err := w.markIdentities(); err != nil {
+		return err
+	}
 
 	if w.hasFeed() && len(touched) > 0 {
 		if err := w.recordChanges(ctx, touched, counts); err != nil {
@@ -88,7 +90,7 @@ func (w *Writer) writeRows(ctx context.Context, touched, copied []delta.ScanFile
 		return 0, err
 	}
 	if len(whole) > 0 {
-		rows, err := w.read(ctx, whole, query.Read{Columns: w.allColumns(), RowIDs: keepIDs})
+		rows, err := w.readEncoded(ctx, whole, query.Read{Columns: w.allColumns(), RowIDs: keepIDs})
 		if err != nil {
 			return 0, err
 		}
@@ -99,33 +101,21 @@ func (w *Writer) writeRows(ctx context.Context, touched, copied []delta.ScanFile
 		if err != nil {
 			return 0, err
 		}
-		parts = append(parts, w.checked(rows))
+		parts = append(parts, w.encoded(w.checked(rows)))
 	}
-	if _, written, err = w.writeData(ctx, strings.Join(parts, " UNION ALL "), keepIDs); err != nil {
+	rows := strings.Join(parts, " UNION ALL ")
+	check := func(files []newFile) error { return w.checkRewritten(ctx, rows, files, keepIDs) }
+	files, err := w.writeFiles(ctx, batch{rows: rows, keepIDs: keepIDs, check: check})
+	if err != nil {
 		return 0, err
 	}
-	_, kept := w.add(carried)
-	return written + kept, w.publish(ctx, carried)
+	_, written = w.add(append(files, carried...))
+	return written, w.publish(ctx, carried)
 }
 
-// checkChange refuses, before any file is written, what could not be done right.
-// Rows move when they are copied or updated.
-func (w *Writer) checkChange(moves bool, counts Counts) error {
-	if err := w.checkMovable(); moves && err != nil {
-		return err
-	}
-	if counts.Updated+counts.Inserted > 0 {
-		return w.checkInsertable()
-	}
-	return nil
-}
-
-func (w *Writer) checkMovable() error {
-	properties := w.table.Metadata.Configuration
-	switch {
-	case w.table.Schema.Contains(types.Variant):
-		return delta.ErrUnsupportedWrite.New("Tarn cannot rewrite rows with the feature %s, as it would encode each variant anew; use the engine that added it, or DELETE with deletion vectors enabled", delta.VariantType)
-	case w.tracksRows() && slices.Contains([]string{properties[delta.RowIDColumnProperty], properties[delta.RowVersionColumnProperty]}, ""):
+func checkMovable(table *delta.Snapshot) error {
+	properties := table.Metadata.Configuration
+	if table.TracksRows() && slices.Contains([]string{properties[delta.RowIDColumnProperty], properties[delta.RowVersionColumnProperty]}, "") {
 		return delta.ErrUnsupportedWrite.New("the table has the feature %s but names no columns to keep row ids in; set %s and %s", delta.RowTracking, delta.RowIDColumnProperty, delta.RowVersionColumnProperty)
 	}
 	return nil
@@ -148,7 +138,7 @@ func (w *Writer) newRows(ctx context.Context, touched []delta.ScanFile, keepIDs 
 
 // recordChanges writes the change data feed.
 func (w *Writer) recordChanges(ctx context.Context, touched []delta.ScanFile, counts Counts) error {
-	before, err := w.read(ctx, touched, query.Read{Columns: w.allColumns(), Positions: true})
+	before, err := w.readEncoded(ctx, touched, query.Read{Columns: w.allColumns(), Positions: true})
 	if err != nil {
 		return err
 	}
@@ -157,7 +147,7 @@ func (w *Writer) recordChanges(ctx context.Context, touched []delta.ScanFile, co
 	}
 	feed := selectAs("update_preimage", "delete") + fmt.Sprintf(" FROM (%s) JOIN (SELECT DISTINCT %s, %s FROM %s) USING (%[2]s)", before, RowKey, ActionColumn, changes)
 	if counts.Updated+counts.Inserted > 0 {
-		feed += " UNION ALL " + selectAs("update_postimage", "insert") + fmt.Sprintf(" FROM %s WHERE %s <> %d", changes, ActionColumn, Delete)
+		feed += " UNION ALL " + selectAs("update_postimage", "insert") + fmt.Sprintf(" FROM (%s) WHERE %s <> %d", w.encoded("FROM "+changes), ActionColumn, Delete)
 	}
 	return w.writeFeed(ctx, feed)
 }
@@ -212,5 +202,5 @@ func (w *Writer) RecordNet(ctx context.Context, feed string) error {
 			SELECT %[1]s, images + others AS total, if(bool_or(images * others < 0) OVER (), 0, images) AS updates FROM net
 		)
 		SELECT %[1]s, if(copy < abs(updates), if(total > 0, 'update_postimage', 'update_preimage'), if(total > 0, 'insert', 'delete')) AS change_type
-		FROM (SELECT *, unnest(range(abs(total))) AS copy FROM paired)`, w.columnList(), ducksql.Column(len(w.table.Schema.Fields)), feed, keys))
+		FROM (SELECT *, unnest(range(abs(total))) AS copy FROM paired)`, w.columnList(), ducksql.Column(len(w.table.Schema.Fields)), w.encoded(feed), keys))
 }

@@ -12,19 +12,17 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"tarn/internal/engine/query"
-	"tarn/internal/formats/table"
+	"tarn/internal/formats/datafile"
 )
 
-const (
-	// ownFileKey marks a footer that Tarn wrote. Its statistics can be trusted, and
-	// it refers to nothing outside the row groups.
-	ownFileKey   = "tarn.layout"
-	parquetMagic = "PAR1"
-)
+// ownFileKey marks a footer that Tarn wrote. Its statistics can be trusted, and
+// it refers to nothing outside the row groups.
+const ownFileKey = "tarn.layout"
 
 // rowGroups are some or all of those of a Parquet file on disk.
 type rowGroups struct {
@@ -34,9 +32,17 @@ type rowGroups struct {
 	trims bool
 }
 
-func readRowGroups(path string) (rowGroups, error) {
-	footer, err := metadata.NewFileMetaData(query.RawFooter(path), nil)
-	return rowGroups{path: path, footer: footer}, err
+// readRowGroups takes a footer as it is stored, since a splice keeps the writer's name and its ways.
+func readRowGroups(path string) (groups rowGroups, err error) {
+	err = datafile.CatchPanic(func() error {
+		reader, err := file.OpenParquetFile(path, false)
+		if err != nil {
+			return err
+		}
+		groups = rowGroups{path: path, footer: reader.MetaData()}
+		return reader.Close()
+	})
+	return groups, err
 }
 
 func (g rowGroups) only(groups []int) (rowGroups, error) {
@@ -76,16 +82,13 @@ type splitFile struct {
 // splitOwnFile reports whether Tarn wrote a file and at least half of its rows are
 // in intact groups. Any damage is left for a rewrite to report.
 func splitOwnFile(path string, deleted *roaring64.Bitmap) (s splitFile, ok bool) {
-	if !bytes.Contains(query.RawFooter(path), []byte(ownFileKey)) {
-		return s, false
-	}
-	file, err := readRowGroups(path)
-	if err != nil || !file.isOwn() {
+	whole, err := readRowGroups(path)
+	if err != nil || !whole.isOwn() {
 		return s, false
 	}
 	var intact []int
 	var start uint64
-	for i, group := range file.footer.RowGroups {
+	for i, group := range whole.footer.RowGroups {
 		end := start + uint64(group.NumRows)
 		rows := deleted.Iterator()
 		rows.AdvanceIfNeeded(start)
@@ -96,8 +99,8 @@ func splitOwnFile(path string, deleted *roaring64.Bitmap) (s splitFile, ok bool)
 		}
 		start = end
 	}
-	s.intact, err = file.only(intact)
-	return s, err == nil && len(s.broken) > 0 && 2*s.intact.footer.NumRows >= file.footer.NumRows
+	s.intact, err = whole.only(intact)
+	return s, err == nil && len(s.broken) > 0 && 2*s.intact.footer.NumRows >= whole.footer.NumRows
 }
 
 // splice makes a file of row groups that join, without decoding them. It uses up their footers.
@@ -111,10 +114,10 @@ func splice(path string, parts ...rowGroups) (written query.Written, err error) 
 		return written, err
 	}
 	defer func() { err = errors.Join(err, to.Close()) }()
-	if _, err := to.WriteString(parquetMagic); err != nil {
+	if _, err := to.WriteString(datafile.Magic); err != nil {
 		return written, err
 	}
-	size := int64(len(parquetMagic))
+	size := int64(len(datafile.Magic))
 	for _, part := range parts {
 		if size, err = part.copyTo(to, size); err != nil {
 			return written, err
@@ -127,7 +130,7 @@ func splice(path string, parts ...rowGroups) (written query.Written, err error) 
 	if err != nil {
 		return written, err
 	}
-	n, err := to.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(length)), parquetMagic...))
+	n, err := to.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(length)), datafile.Magic...))
 	return query.Written{Path: path, Rows: joined.NumRows, Size: size + length + int64(n)}, err
 }
 
@@ -153,7 +156,7 @@ func (g rowGroups) copyTo(to *os.File, size int64) (int64, error) {
 		group.FileOffset, group.Ordinal = new(size), nil
 		for i, chunk := range group.Columns {
 			pages := chunk.MetaData
-			start := table.ChunkSpan(pages).Start
+			start := datafile.ChunkSpan(pages).Start
 			pages.DictionaryPageOffset = nil
 			if start < pages.DataPageOffset {
 				pages.DictionaryPageOffset = new(size)

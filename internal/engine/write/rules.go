@@ -26,38 +26,6 @@ type Check struct {
 	Message string
 }
 
-func checkFeatures(table *delta.Snapshot) error {
-	if err := table.CheckWritable(); err != nil {
-		return err
-	}
-	var refused []string
-	for _, feature := range table.Protocol.Features() {
-		switch delta.Feature(strings.TrimSuffix(string(feature), "-preview")) {
-		case delta.AppendOnly, delta.Invariants, delta.CheckConstraints, delta.ChangeDataFeed, delta.GeneratedColumns,
-			delta.ColumnMapping, delta.IdentityColumns, delta.ColumnDefaults, delta.DeletionVectors, delta.RowTracking,
-			delta.TimestampNTZ, delta.Domains, delta.V2Checkpoint, delta.Clustering, delta.VacuumProtocolCheck,
-			delta.InCommitTimestamps, delta.CheckpointProtection, delta.TypeWidening, delta.VariantType,
-			delta.VariantShredding, delta.CatalogManaged, delta.MaterializePartition:
-		default:
-			refused = append(refused, string(feature))
-		}
-	}
-	if len(refused) > 0 {
-		return delta.ErrUnsupportedWrite.New("Tarn cannot write rows to a table with these features: %s; use the engine that added them", strings.Join(refused, ", "))
-	}
-	return nil
-}
-
-// checkInsertable refuses a table whose new rows would need identity values.
-func (w *Writer) checkInsertable() error {
-	for _, f := range w.table.Schema.Fields {
-		if _, identity := f.Metadata["delta.identity.start"]; identity && w.table.Protocol.Has(delta.IdentityColumns) {
-			return delta.ErrUnsupportedWrite.New("column %s uses the feature %s, for which Tarn cannot write rows; use the engine that added it", f.Name, delta.IdentityColumns)
-		}
-	}
-	return nil
-}
-
 func nullChecks(table *delta.Snapshot) []Check {
 	var checks []Check
 	for i, f := range table.Schema.Fields {

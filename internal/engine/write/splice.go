@@ -30,7 +30,7 @@ type spliceable struct {
 // spliceLarge joins the files of a merge whose row groups can stay as they are, and
 // returns the others. The new files lack statistics unless Tarn wrote their parts.
 func (w *Writer) spliceLarge(ctx context.Context, m Merge, staging string) (spliced []newFile, rest []delta.ScanFile, err error) {
-	if m.Decode || len(m.Keys) > 0 || w.tracksRows() || w.widens() {
+	if m.Decode || len(m.Keys) > 0 || !w.mayCopyChunks() {
 		return nil, m.Files, nil
 	}
 	paths, err := w.fetchSpliceable(ctx, m.Files)
@@ -68,9 +68,9 @@ func (w *Writer) spliceLarge(ctx context.Context, m Merge, staging string) (spli
 }
 
 func (w *Writer) spliceSet(ctx context.Context, set *spliceable, path string, n int) (newFile, error) {
-	written, err := splice(path, set.groups...)
+	written, err := w.spliceChecked(path, set.groups...)
 	if err != nil {
-		return newFile{}, diskFailure(err)
+		return newFile{}, err
 	}
 	if logged, ok := loggedRows(set.files); ok && logged != written.Rows {
 		return newFile{}, w.checkCount(written.Rows, logged)
@@ -138,7 +138,7 @@ func (w *Writer) describeSpliced(ctx context.Context, adds []delta.Add, made []n
 		if err := w.checkCount(measured[i].Rows, made[i].Rows); err != nil {
 			return err
 		}
-		if adds[i].Stats, err = statistics(w.layout.indexed, measured[i]); err != nil {
+		if adds[i].Stats, err = w.layout.statistics(measured[i]); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,24 @@ import (
 	"tarn/internal/ground/types"
 )
 
-const stringBoundLength = 32
+const defaultStringBoundLength = 32
+
+// statisticsRules say what goes into the statistics of a table's files.
+type statisticsRules struct {
+	indexed []indexedColumn
+	// stringBound is the length at which a string's bounds are cut.
+	stringBound int
+	// clustered is true if the protocol demands bounds for some columns, whatever others hold.
+	clustered bool
+}
+
+func newStatisticsRules(table *delta.Snapshot) statisticsRules {
+	length, err := strconv.ParseUint(table.Metadata.Configuration[delta.StringBoundLengthProperty], 10, 31)
+	if err != nil {
+		length = defaultStringBoundLength
+	}
+	return statisticsRules{indexed: indexedColumns(table), stringBound: int(length), clustered: table.Protocol.Has(delta.Clustering)}
+}
 
 // tree holds one statistic for each leaf, nested as the columns are.
 type tree struct {
@@ -55,7 +72,7 @@ func (t *tree) MarshalJSON() ([]byte, error) {
 // hasBounds reports whether the column has values in the file that statistics can bound.
 func (c indexedColumn) hasBounds(file query.Written) bool {
 	nulls := file.Columns[c.key()].Nulls
-	return nulls != nil && *nulls != strconv.FormatInt(file.Rows, 10) && c.typ.Kind != types.Binary
+	return nulls != nil && *nulls != strconv.FormatInt(file.Rows, 10) && c.isOrdered()
 }
 
 // completeBounds reads those that DuckDB gave up on: after a row group of nulls, or
@@ -87,24 +104,24 @@ func (w *Writer) statistics(ctx context.Context, file query.Written) (string, er
 	if err := w.completeBounds(ctx, file); err != nil {
 		return "", err
 	}
-	return statistics(w.layout.indexed, file)
+	return w.layout.statistics(file)
 }
 
 // Statistics returns those of a file that was written elsewhere. It asks describe
 // for each leaf that the table keeps statistics for.
 func Statistics(table *delta.Snapshot, rows int64, describe func(path []string, t types.Type) (query.ColumnStatistics, error)) (text string, err error) {
-	indexed, file := indexedColumns(table), query.Written{Rows: rows, Columns: map[string]query.ColumnStatistics{}}
-	for _, column := range indexed {
+	rules, file := newStatisticsRules(table), query.Written{Rows: rows, Columns: map[string]query.ColumnStatistics{}}
+	for _, column := range rules.indexed {
 		if file.Columns[column.key()], err = describe(column.physical, column.typ); err != nil {
 			return "", err
 		}
 	}
-	return statistics(indexed, file)
+	return rules.statistics(file)
 }
 
-// statistics gives bounds for all columns or for none, as deltalake's filters pass
-// over a file that lacks just some.
-func statistics(indexed []indexedColumn, file query.Written) (string, error) {
+// statistics gives bounds for all columns or for none, where the table allows that, as the
+// filters of older releases of deltalake pass over a file that lacks just some.
+func (r statisticsRules) statistics(file query.Written) (string, error) {
 	stats := struct {
 		NumRecords int64 `json:"numRecords"`
 		MinValues  *tree `json:"minValues,omitempty"`
@@ -112,22 +129,26 @@ func statistics(indexed []indexedColumn, file query.Written) (string, error) {
 		NullCount  *tree `json:"nullCount"`
 	}{file.Rows, &tree{}, &tree{}, &tree{}}
 	complete := true
-	for _, column := range indexed {
+	for _, column := range r.indexed {
 		found := file.Columns[column.key()]
 		if found.Nulls != nil {
 			stats.NullCount.set(column.physical, json.RawMessage(*found.Nulls))
 		}
-		if complete && column.hasBounds(file) {
-			var low, high json.RawMessage
-			if !found.HasNaN {
-				low, high = bound(*found.Min, column.typ, false), bound(*found.Max, column.typ, true)
-			}
-			complete = low != nil && high != nil
-			stats.MinValues.set(column.physical, low)
-			stats.MaxValues.set(column.physical, high)
+		if !column.hasBounds(file) {
+			continue
 		}
+		var low, high json.RawMessage
+		if !found.HasNaN {
+			low, high = r.bound(*found.Min, column.typ, false), r.bound(*found.Max, column.typ, true)
+		}
+		if low == nil || high == nil {
+			complete = false
+			continue
+		}
+		stats.MinValues.set(column.physical, low)
+		stats.MaxValues.set(column.physical, high)
 	}
-	if !complete {
+	if !complete && !r.clustered {
 		stats.MinValues, stats.MaxValues = nil, nil
 	}
 	text, err := json.Marshal(stats)
@@ -135,7 +156,7 @@ func statistics(indexed []indexedColumn, file query.Written) (string, error) {
 }
 
 // bound returns the JSON of a bound that encloses an extreme value, or nil.
-func bound(text string, t types.Type, upper bool) json.RawMessage {
+func (r statisticsRules) bound(text string, t types.Type, upper bool) json.RawMessage {
 	value, _ := table.ParseValue(text, t.Kind)
 	switch v := value.(type) {
 	case bool, int64:
@@ -145,7 +166,7 @@ func bound(text string, t types.Type, upper bool) json.RawMessage {
 	case time.Time:
 		return timeBound(v, t.Kind, upper)
 	case string:
-		if short, ok := shorten(v, upper); ok {
+		if short, ok := shorten(v, r.stringBound, upper); ok {
 			return result.AppendJSON(nil, short, t)
 		}
 	case float64:
@@ -157,12 +178,12 @@ func bound(text string, t types.Type, upper bool) json.RawMessage {
 }
 
 // shorten cuts a string bound. An upper one then has its last character raised.
-func shorten(text string, upper bool) (string, bool) {
+func shorten(text string, length int, upper bool) (string, bool) {
 	characters := []rune(text)
-	if len(characters) <= stringBoundLength {
+	if len(characters) <= length {
 		return text, utf8.ValidString(text)
 	}
-	characters = characters[:stringBoundLength]
+	characters = characters[:length]
 	if !upper {
 		return string(characters), true
 	}

@@ -2,62 +2,104 @@ package write
 
 import (
 	"errors"
-	"os"
+	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"tarn/internal/engine/query"
+	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
 )
+
+// encoded returns a SELECT with the table's columns, and perhaps more, with its variants as
+// query.Encoded has them.
+func (w *Writer) encoded(rows string) string {
+	var replaced []string
+	for i, f := range w.table.Schema.Fields {
+		if column := ducksql.Column(i); f.Type.Contains(types.Variant) {
+			replaced = append(replaced, encodeVariants(ducksql.Cast(column, f.Type), f.Type)+" AS "+column)
+		}
+	}
+	if len(replaced) == 0 {
+		return rows
+	}
+	return "SELECT * REPLACE (" + strings.Join(replaced, ", ") + ") FROM (" + rows + ")"
+}
+
+func encodeVariants(value string, t types.Type) string {
+	switch {
+	case !t.Contains(types.Variant):
+		return value
+	case t.Kind == types.Array:
+		return ducksql.EachElement(value, func(element string) string { return encodeVariants(element, *t.Element) })
+	case t.Kind == types.Map:
+		return ducksql.EachEntry(value, func(key, value string) (string, string) {
+			return encodeVariants(key, *t.Key), encodeVariants(value, *t.Element)
+		})
+	case t.Kind == types.Struct:
+		return ducksql.StructFrom(value, t.Fields, func(i int, f types.Field) string { return encodeVariants(ducksql.Member(value, i), f.Type) })
+	}
+	// DuckDB would shred it, which not every table allows. It encodes NULL as a variant's null.
+	ownNull := fmt.Sprintf("CASE WHEN variant_typeof(%s) <> 'VARCHAR' THEN %[1]s WHEN %[1]s <> %s THEN %[1]s END", value, ducksql.VariantNullValue)
+	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", value, ducksql.Cast("variant_to_parquet_variant("+ownNull+")", query.Encoded(t)))
+}
 
 // Parquet's variant encoding requires both binaries of a variant that is not shredded, and
 // Spark 4.0 refuses a file that has them as optional. DuckDB makes every field of a struct
 // optional, and its own writer of variants shreds them and cannot nest them. So those
 // columns are encoded again once DuckDB has written a file.
 
-// variantLeaves says, for each Parquet column that stores a type, whether it is of a variant.
-func variantLeaves(t types.Type) []bool {
+// storedLeaves returns, for each Parquet column that stores a type, the type in it that it is of.
+func storedLeaves(t types.Type) []types.Type {
 	switch t.Kind {
 	case types.Variant:
-		return []bool{true, true}
+		return []types.Type{t, t}
 	case types.Void:
 		return nil
 	case types.Array:
-		return variantLeaves(*t.Element)
+		return storedLeaves(*t.Element)
 	case types.Map:
-		return append(variantLeaves(*t.Key), variantLeaves(*t.Element)...)
+		return append(storedLeaves(*t.Key), storedLeaves(*t.Element)...)
 	case types.Struct:
-		var leaves []bool
+		var leaves []types.Type
 		for _, f := range t.Fields {
-			leaves = append(leaves, variantLeaves(f.Type)...)
+			leaves = append(leaves, storedLeaves(f.Type)...)
 		}
 		return leaves
 	}
-	return []bool{false}
+	return []types.Type{t}
 }
 
-// requireVariantFields replaces each new file by one whose variants have required fields.
-func (l layout) requireVariantFields(files []query.Written) error {
+// completeTypes replaces each new file by one whose variants have required fields, and whose
+// geospatial columns are marked as such.
+func (l layout) completeTypes(files []query.Written) error {
+	stored := types.StructOf(l.stored...)
+	if !stored.Contains(types.Variant) && !stored.Holds(types.Type.IsGeospatial) {
+		return nil
+	}
 	var columns []int
-	for i, ofVariant := range variantLeaves(types.StructOf(l.stored...)) {
-		if ofVariant {
+	leaves := storedLeaves(stored)
+	for i, t := range leaves {
+		if t.Kind == types.Variant {
 			columns = append(columns, i)
 		}
-	}
-	if len(columns) == 0 {
-		return nil
 	}
 	for i, original := range files {
 		groups, err := appendAsRequired(original.Path, columns)
 		if err != nil {
 			return diskFailure(err)
+		}
+		for leaf, t := range leaves {
+			if t.IsGeospatial() && datafile.MarkGeospatial(groups.footer, leaf, t) != nil {
+				return fault.ErrUnsupported.New("Tarn cannot store the type %s; use the engine that added it", t)
+			}
 		}
 		// This leaves behind the chunks that were replaced.
 		if err := spliceOver(&files[i], groups); err != nil {
@@ -81,11 +123,11 @@ func appendAsRequired(path string, columns []int) (groups rowGroups, err error) 
 		return groups, err
 	}
 	defer reader.Close()
-	end, err := openEnd(path)
+	end, err := datafile.OpenEnd(path)
 	if err != nil {
 		return groups, err
 	}
-	defer func() { err = errors.Join(err, end.file.Close()) }()
+	defer func() { err = errors.Join(err, end.Close()) }()
 
 	for i, group := range groups.footer.RowGroups {
 		for _, column := range columns {
@@ -107,15 +149,9 @@ func appendAsRequired(path string, columns []int) (groups rowGroups, err error) 
 // markRequired changes the repetition of some columns in the footer.
 func (g rowGroups) markRequired(columns []int) error {
 	const required = 0 // The library keeps this enumeration's type to itself.
-	elements, column := g.footer.FileMetaData.Schema, 0
-	for _, element := range elements {
-		if element.GetNumChildren() > 0 {
-			continue
-		}
-		if slices.Contains(columns, column) {
-			*element.RepetitionType = required
-		}
-		column++
+	elements := g.footer.FileMetaData.Schema
+	for _, column := range columns {
+		*elements[datafile.ElementOf(g.footer, column)].RepetitionType = required
 	}
 	root, err := schema.FromParquet(elements)
 	if err != nil {
@@ -126,56 +162,16 @@ func (g rowGroups) markRequired(columns []int) error {
 }
 
 // encodeRequired writes the values of an optional column as a chunk of a required one.
-func encodeRequired(to *fileEnd, optional file.ColumnChunkReader, required *schema.Column, codec compress.Compression) (*metadata.ColumnChunkMetaDataBuilder, error) {
-	const batch = 1024
-	properties := parquet.NewWriterProperties(parquet.WithCompression(codec), parquet.WithStats(false))
-	chunk := metadata.NewColumnChunkMetaDataBuilder(properties, required)
-	pages, err := file.NewPageWriter(to, codec, compress.DefaultCompressionLevel, chunk, -1, -1, memory.DefaultAllocator, false, nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	reader := optional.(*file.ByteArrayColumnChunkReader)
-	writer := file.NewColumnChunkWriter(chunk, pages, properties).(*file.ByteArrayColumnChunkWriter)
-	values, definitions, repetitions := make([]parquet.ByteArray, batch), make([]int16, batch), make([]int16, batch)
+func encodeRequired(to *datafile.End, optional file.ColumnChunkReader, required *schema.Column, codec compress.Compression) (*metadata.ColumnChunkMetaDataBuilder, error) {
 	present := required.MaxDefinitionLevel()
-	for reader.HasNext() {
-		levels, count, err := reader.ReadBatch(batch, values, definitions, repetitions)
-		if err != nil {
-			return nil, err
-		}
+	return to.AppendBinaries(optional, required, codec, func(batch *datafile.Binaries) error {
 		// The optional column has one level more, and uses this one for a null.
-		if slices.Contains(definitions[:levels], present) {
-			return nil, fault.ErrInternal.New("a variant lacks its %s; report this", required.Name())
+		if slices.Contains(batch.Definitions, present) {
+			return fault.ErrInternal.New("a variant lacks its %s; report this", required.Name())
 		}
-		for i, level := range definitions[:levels] {
-			definitions[i] = min(level, present)
+		for i, level := range batch.Definitions {
+			batch.Definitions[i] = min(level, present)
 		}
-		if _, err := writer.WriteBatch(values[:count], definitions[:levels], repetitions[:levels]); err != nil {
-			return nil, err
-		}
-	}
-	return chunk, errors.Join(reader.Err(), writer.Close())
+		return nil
+	})
 }
-
-// fileEnd appends to a file, and tells a page writer its offset.
-type fileEnd struct {
-	file   *os.File
-	offset int64
-}
-
-func openEnd(path string) (*fileEnd, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	opened, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	return &fileEnd{opened, info.Size()}, err
-}
-
-func (e *fileEnd) Write(content []byte) (int, error) {
-	n, err := e.file.Write(content)
-	e.offset += int64(n)
-	return n, err
-}
-
-func (e *fileEnd) Tell() int64 { return e.offset }

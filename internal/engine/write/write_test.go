@@ -208,7 +208,7 @@ func TestFilesAreRemovedOnlyIfTheCommitSurelyFailed(t *testing.T) {
 func TestOtherFeaturesAreRefusedByName(t *testing.T) {
 	statement := query.NewEngine(query.Options{Dir: t.TempDir()}).Statement()
 	defer statement.Close()
-	for _, feature := range []delta.Feature{"icebergCompatV2", "collations", "liquid", "somethingNew"} {
+	for _, feature := range []delta.Feature{"columnMappingUsageTracking", "liquid", "somethingNew"} {
 		snapshot := create(t, delta.Metadata{}, field("n", long)).Current(t)
 		snapshot.Protocol = snapshot.Protocol.With(feature)
 		_, err := write.New(statement, snapshot)

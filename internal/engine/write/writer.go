@@ -3,6 +3,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -29,6 +30,8 @@ type Writer struct {
 	table     *delta.Snapshot
 	checks    []Check
 	layout    layout
+	// generated are the identity columns for which NextIdentity has been called.
+	generated []int
 	// created holds the files that Close removes.
 	created []storage.Location
 }
@@ -44,7 +47,7 @@ type FileCounts struct{ Added, AddedBytes, Removed, RemovedBytes, Vectors int64 
 // ones that are not committed yet. It enforces NOT NULL itself; other rules for rows
 // come through Require.
 func New(statement *query.Statement, table *delta.Snapshot) (*Writer, error) {
-	if err := checkFeatures(table); err != nil {
+	if err := cmp.Or(table.CheckWritable(), table.Protocol.CheckRowsWritable()); err != nil {
 		return nil, err
 	}
 	layout, err := newLayout(table)
@@ -57,23 +60,21 @@ func New(statement *query.Statement, table *delta.Snapshot) (*Writer, error) {
 
 // Append adds the rows of a SELECT that has the table's columns, named by position.
 func (w *Writer) Append(ctx context.Context, rows string) error {
-	if err := w.checkInsertable(); err != nil {
-		return err
-	}
-	adds, count, err := w.writeData(ctx, w.checked(rows), false)
+	written, err := w.writeFiles(ctx, batch{rows: w.encoded(w.checked(rows))})
 	if err != nil {
 		return err
 	}
+	adds, count := w.add(written)
 	w.Rows.Inserted += count
 	// Where a commit has change files, readers of the feed look at nothing else.
-	if len(w.Tx.Changes) == 0 {
-		return nil
+	if err := w.markIdentities(); err != nil || len(w.Tx.Changes) == 0 {
+		return err
 	}
 	var files []delta.ScanFile
 	for _, add := range adds {
 		files = append(files, delta.ScanFile{Add: add})
 	}
-	if rows, err = w.read(ctx, files, query.Read{Columns: w.allColumns()}); err != nil {
+	if rows, err = w.readEncoded(ctx, files, query.Read{Columns: w.allColumns()}); err != nil {
 		return err
 	}
 	return w.writeFeed(ctx, "SELECT *, 'insert' AS change_type FROM ("+rows+")")
@@ -132,4 +133,10 @@ func (w *Writer) read(ctx context.Context, files []delta.ScanFile, read query.Re
 		return "", err
 	}
 	return w.statement.Read(ctx, read)
+}
+
+// readEncoded is read for rows that only move, and so keep their variants as they are stored.
+func (w *Writer) readEncoded(ctx context.Context, files []delta.ScanFile, read query.Read) (string, error) {
+	read.Encoded = true
+	return w.read(ctx, files, read)
 }

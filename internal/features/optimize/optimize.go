@@ -66,6 +66,17 @@ func (s *Service) Analyze(ctx context.Context, ref access.Ref, engine *query.Eng
 	return outcome, err
 }
 
+// Repair makes a table's log agree with its files or, with dryRun, only finds where it does not.
+func (s *Service) Repair(ctx context.Context, ref access.Ref, engine *query.Engine, dryRun bool) (flaws []maintain.Flaw, err error) {
+	_, _, err = s.rewrite(ctx, "repairTable", ref, engine, new(int64), func(job maintain.Job) (_ maintain.Outcome, err error) {
+		if flaws, err = job.FindFlaws(ctx); err == nil && !dryRun {
+			err = job.Repair(ctx, flaws)
+		}
+		return maintain.Outcome{}, err
+	})
+	return flaws, err
+}
+
 // rewrite runs a job again after a conflict, with what is left of its budget.
 func (s *Service) rewrite(ctx context.Context, operation string, ref access.Ref, engine *query.Engine, budget *int64, run func(maintain.Job) (maintain.Outcome, error)) (entry metastore.Table, total maintain.Outcome, err error) {
 	err = s.Tables.Exempt(access.ManagesPolicy).WriteAs(ctx, operation, ref, func(table tables.Table) error {

@@ -110,6 +110,7 @@ type CommitInfo struct {
 	IsBlindAppend       *bool           `json:"isBlindAppend,omitempty"`
 	OperationMetrics    map[string]Text `json:"operationMetrics,omitempty"`
 	UserMetadata        Text            `json:"userMetadata,omitempty"`
+	Tags                map[string]Text `json:"tags,omitempty"`
 	EngineInfo          string          `json:"engineInfo,omitempty"`
 	TxnID               string          `json:"txnId,omitempty"`
 	// ClientVersion is how deltalake named itself before it wrote EngineInfo.

@@ -15,7 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"tarn/internal/formats/table"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/storage"
@@ -40,7 +40,7 @@ func decodeParquet(ctx context.Context, at fmt.Stringer, content *io.SectionRead
 	ahead := make(chan decoded, 1)
 	decode := func() {
 		var d decoded
-		d.err = catchPanic(func() error {
+		d.err = datafile.CatchPanic(func() error {
 			batch, err := checkpoint.next(ctx)
 			if err == nil {
 				d.batch = column{array.RecordToStructArray(batch)}
@@ -57,7 +57,7 @@ func decodeParquet(ctx context.Context, at fmt.Stringer, content *io.SectionRead
 		err := d.err
 		if err == nil {
 			decoding.Go(decode)
-			err = catchPanic(func() error {
+			err = datafile.CatchPanic(func() error {
 				actions = appendActions(actions[:0], d.batch)
 				return nil
 			})
@@ -65,7 +65,7 @@ func decodeParquet(ctx context.Context, at fmt.Stringer, content *io.SectionRead
 		switch {
 		case errors.Is(err, errStop):
 			return nil
-		case errors.Is(err, errOverRation):
+		case errors.Is(err, datafile.ErrOverRation):
 			return ErrLogTooLarge.New("a few rows of the checkpoint %s expand to over 512 MiB; delete it if the commits before it remain, and keep statistics for fewer columns", at)
 		case err != nil && fault.ClassOf(err) == fault.ErrInternal:
 			return ErrDamagedLog.New("the checkpoint %s is damaged (%v); restore it from a backup, or delete it if the commits before it remain", at, err)
@@ -80,26 +80,12 @@ func decodeParquet(ctx context.Context, at fmt.Stringer, content *io.SectionRead
 	}
 }
 
-// catchPanic guards the Parquet library, which panics on some damaged files.
-func catchPanic(f func() error) (err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case error:
-			err = cause
-		default:
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	return f()
-}
-
 // parquetActions reads a checkpoint one row group at a time.
 type parquetActions struct {
 	content *io.SectionReader
 	far     *prefetched // what content reads from, unless it is at hand
 	want    Projection
-	memory  rationed
+	memory  datafile.Ration
 
 	file      *pqarrow.FileReader
 	nextGroup int
@@ -147,7 +133,9 @@ func (p *parquetActions) next(ctx context.Context) (arrow.RecordBatch, error) {
 	}
 	for ; ; p.nextGroup++ {
 		if p.records != nil {
-			if batch, err := p.memory.readBatch(p.records); err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
+			var batch arrow.RecordBatch
+			var err error
+			if p.memory.Within(func() { batch, err = p.records.Read() }); err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
 				return batch, err
 			}
 			p.records = nil
@@ -211,5 +199,5 @@ func (p *parquetActions) columns(group *metadata.RowGroupMetaData) ([]int, error
 
 func (p *parquetActions) prefetch(columns []int) error {
 	chunks := p.file.ParquetReader().MetaData().RowGroups[p.nextGroup].Columns
-	return p.far.fetch(slice.Map(columns, func(i int) storage.Span { return table.ChunkSpan(chunks[i].MetaData) }))
+	return p.far.fetch(slice.Map(columns, func(i int) storage.Span { return datafile.ChunkSpan(chunks[i].MetaData) }))
 }

@@ -35,7 +35,9 @@ func (s *Snapshot) WriteCheckpointTo(ctx context.Context, target *Log, translate
 		return err
 	}
 	expired := s.Log.now().Add(-retention).UnixMilli()
-	var actions int64
+	txnsExpired := s.txnsExpired()
+	var written Tally
+	totals := newChecksum(s.State)
 	at := target.dir().Join(classicCheckpointName(s.Version))
 	err = storage.PutFrom(ctx, target.store, at, func(w io.Writer) error {
 		writer, err := s.newCheckpointWriter(w)
@@ -43,14 +45,17 @@ func (s *Snapshot) WriteCheckpointTo(ctx context.Context, target *Log, translate
 			return err
 		}
 		write := func(action Action) error {
-			if action.Remove != nil && action.Remove.DeletionTimestamp < expired {
+			if action.Remove != nil && action.Remove.DeletionTimestamp < expired || action.Txn != nil && txnsExpired(*action.Txn) {
 				return nil
 			}
 			action, err := translate(action)
 			if err != nil || action == (Action{}) {
 				return err
 			}
-			actions++
+			written.Count(action)
+			if action.Add != nil {
+				totals.count(*action.Add)
+			}
 			return writer.write(action)
 		}
 		for _, action := range []Action{{Protocol: &s.Protocol}, {Metadata: &s.Metadata}} {
@@ -58,11 +63,7 @@ func (s *Snapshot) WriteCheckpointTo(ctx context.Context, target *Log, translate
 				return err
 			}
 		}
-		inherited, err := s.replay(ctx, Everything, write)
-		if err != nil {
-			return err
-		}
-		if err := s.checkCount(ctx, inherited); err != nil {
+		if err := s.Replay(ctx, Everything, write); err != nil {
 			return err
 		}
 		return writer.close()
@@ -70,7 +71,21 @@ func (s *Snapshot) WriteCheckpointTo(ctx context.Context, target *Log, translate
 	if err != nil {
 		return err
 	}
-	return target.writeHint(ctx, hint{Version: s.Version, Actions: actions})
+	if err := target.writeHint(ctx, hint{Version: s.Version, Actions: written.Actions, Files: written.Files}); err != nil || target != s.Log {
+		return err
+	}
+	if s.hasInCommitTimestamps() && s.InCommitTimestamp == 0 {
+		return nil // The commit is gone, and a checksum must have its time.
+	}
+	return target.writeChecksum(ctx, s.Version, totals)
+}
+
+// txnsExpired returns a test of whether the table lets a transaction identifier be forgotten.
+func (s *Snapshot) txnsExpired() func(Txn) bool {
+	retention, unset := ParseInterval(s.Metadata.Configuration[TxnRetentionProperty])
+	return func(txn Txn) bool {
+		return unset == nil && txn.LastUpdated != nil && *txn.LastUpdated <= s.Log.now().Add(-retention).UnixMilli()
+	}
 }
 
 var (

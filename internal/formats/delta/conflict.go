@@ -57,7 +57,7 @@ func (c *conflictCheck) against(ctx context.Context, after State, winner []Actio
 			return ErrCommitStateUnknown.New("this transaction is version %d of %s already; do not run it again", after.Version, c.snapshot.Log.root)
 		case action.Protocol != nil || c.snapshot.Version < 0:
 			return conflict("PROTOCOL_CHANGED", "changed the protocol")
-		case action.Metadata != nil:
+		case action.Metadata != nil && (c.tx.Metadata != nil || !c.snapshot.Metadata.differsOnlyInMarks(*action.Metadata)):
 			return conflict("METADATA_CHANGED", "changed the schema or properties")
 		case action.Add != nil && action.Add.DataChange && appendsMatter && c.tx.Reads(*action.Add):
 			return conflict("APPEND", "added rows that this statement had to read")

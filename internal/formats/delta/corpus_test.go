@@ -3,7 +3,6 @@ package delta_test
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -34,7 +33,7 @@ func TestCorpusLogs(t *testing.T) {
 			require.NoError(t, err)
 			log := delta.NewLog(local.Store{}, root, time.Now)
 			snapshot, err := log.Latest(t.Context())
-			if table.Kind == deltatest.Invalid || strings.Contains(table.Note, "refusing it is acceptable") {
+			if table.Kind == deltatest.Invalid {
 				require.Error(t, err)
 				require.NotEqual(t, fault.ErrInternal, fault.ClassOf(err), err)
 				return

@@ -2,9 +2,11 @@ package delta
 
 import (
 	"context"
+	"slices"
 
 	"github.com/goccy/go-json"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -32,6 +34,14 @@ type Hint struct {
 func (l *Log) Hint(ctx context.Context) (Hint, error) {
 	_, content, err := l.readHint(ctx)
 	return Hint{Location: l.dir().Join(hintName), content: content}, err
+}
+
+// hintOf spares a request if a listing began with the hint.
+func (l *Log) hintOf(ctx context.Context, listing Listing) (Hint, error) {
+	if listing.hint == nil {
+		return l.Hint(ctx)
+	}
+	return Hint{Location: l.dir().Join(hintName), content: *listing.hint}, nil
 }
 
 // Counts reports whether the hint says how much a checkpoint holds.
@@ -66,15 +76,26 @@ func (l *Log) FilesInChecksum(ctx context.Context, checksum LogFile) (int64, err
 	return recorded.Files, nil
 }
 
-// checkCount refuses to build on a checkpoint that holds less than the hint counts. A new
-// checkpoint would inherit the loss, and its hint would replace the evidence.
-func (s *Snapshot) checkCount(ctx context.Context, found Tally) error {
-	if len(s.checkpoint) == 0 {
-		return nil
+// exceeding returns the file that counts more than was found in a checkpoint, if any does.
+func (l *Log) exceeding(ctx context.Context, listing Listing, checkpoint Checkpoint, found Tally, read Projection) (none storage.Location, err error) {
+	hint, err := l.hintOf(ctx, listing)
+	if err != nil {
+		return none, err
 	}
-	hint, err := s.Log.Hint(ctx)
-	if err == nil && hint.Counts(s.checkpoint) && hint.Exceeds(found) {
-		return ErrDamagedLog.New("the checkpoint %s holds less than %s counts; restore it from a backup, or delete it if the commits before it remain", s.checkpoint[0].Location, hint.Location)
+	// Only a read of everything meets each action.
+	if hint.Counts(checkpoint) && (hint.content.Files > 0 || read == Everything) {
+		if hint.Exceeds(found) {
+			return hint.Location, nil
+		}
+		return none, nil
 	}
-	return err
+	i := slices.IndexFunc(listing.Checksums, func(file LogFile) bool { return file.Version == checkpoint.Version() })
+	if i < 0 {
+		return none, nil
+	}
+	files, err := l.FilesInChecksum(ctx, listing.Checksums[i])
+	if files > found.Files {
+		return listing.Checksums[i].Location, nil
+	}
+	return none, fault.Ignore(err, storage.ErrNotFound)
 }

@@ -87,10 +87,10 @@ func (l *Log) listRecent(ctx context.Context) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
-	if h.Version > 0 {
-		if listing, err := l.listAndCheck(ctx, h.Version); err != nil || len(listing.Checkpoints) > 0 {
-			return listing, err
-		}
+	listing, err := l.listAndCheck(ctx, max(h.Version, 0))
+	if err == nil && h.Version > 0 && len(listing.Checkpoints) == 0 {
+		listing, err = l.listAndCheck(ctx, 0)
 	}
-	return l.listAndCheck(ctx, 0)
+	listing.hint = &h
+	return listing, err
 }

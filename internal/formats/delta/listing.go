@@ -22,6 +22,7 @@ type Listing struct {
 	Checksums    []LogFile
 
 	from             int64
+	hint             *hint
 	hasRecordedTimes bool
 	late             []storage.Object
 	ratified         *ratify.State

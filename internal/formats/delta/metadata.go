@@ -36,6 +36,13 @@ type Format struct {
 const (
 	AppendOnlyProperty         = "delta.appendOnly"
 	ChangeDataFeedProperty     = "delta.enableChangeDataFeed"
+	OlderChangeFeedProperty    = "delta.enableChangeDataCapture"
+	RowsSuspendedProperty      = "delta.rowTrackingSuspended"
+	ProtectedBeforeProperty    = "delta.requireCheckpointProtectionBeforeVersion"
+	TxnRetentionProperty       = "delta.setTransactionRetentionDuration"
+	CodecProperty              = "delta.parquet.compression.codec"
+	PartitionsInFilesProperty  = "delta.writePartitionColumnsToParquet"
+	StringBoundLengthProperty  = "delta.dataSkippingStringPrefixLength"
 	DeletionVectorsProperty    = "delta.enableDeletionVectors"
 	RowTrackingProperty        = "delta.enableRowTracking"
 	ColumnMappingProperty      = "delta.columnMapping.mode"
@@ -73,6 +80,9 @@ func (m Metadata) WithProperties(set map[string]string, unset ...string) Metadat
 
 // Enabled reports whether a property is true.
 func (m Metadata) Enabled(property string) bool {
+	if _, set := m.Configuration[property]; !set && property == ChangeDataFeedProperty {
+		property = OlderChangeFeedProperty
+	}
 	return strings.EqualFold(m.Configuration[property], "true")
 }
 

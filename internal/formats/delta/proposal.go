@@ -86,6 +86,7 @@ func (p *proposal) create(ctx context.Context) (int64, error) {
 				// If this fails, whoever next opens the table does it.
 				_ = log.catalog.Enroll(ctx, next.Version, next.InCommitTimestamp)
 			}
+			p.checksumIfCheap(ctx, next)
 			log.checkpointIfDue(ctx, next)
 			return next.Version, nil
 		}
@@ -126,6 +127,7 @@ func ratifyBids(ctx context.Context, proposals ...*proposal) error {
 			slog.WarnContext(ctx, "committed, but could not publish; the next commit or tarn maintain will", "table", log.root.String(), "version", p.next.Version, "error", err)
 			continue
 		}
+		p.checksumIfCheap(ctx, p.next)
 		log.checkpointIfDue(ctx, p.next)
 	}
 	return nil

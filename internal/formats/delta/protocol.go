@@ -46,6 +46,12 @@ const (
 	VariantShredding     Feature = "variantShredding"
 	MaterializePartition Feature = "materializePartitionColumns"
 	CatalogManaged       Feature = "catalogManaged"
+	Collations           Feature = "collations"
+	Geospatial           Feature = "geospatial"
+	IcebergCompatV1      Feature = "icebergCompatV1"
+	IcebergCompatV2      Feature = "icebergCompatV2"
+	IcebergCompatV3      Feature = "icebergCompatV3"
+	IcebergWriterCompat  Feature = "icebergWriterCompatV1"
 	RedirectWriters      Feature = "redirectWriterOnly-preview"
 	RedirectAll          Feature = "redirectReaderWriter-preview"
 )
@@ -56,7 +62,16 @@ type featureInfo struct {
 	readers bool
 	// legacyWriter is the writer version that implies it, or 0.
 	legacyWriter int
+	limit        limit
 }
+
+// limit is what Tarn cannot do to a table, as it does not keep a feature's rules.
+type limit int
+
+const (
+	keepsRows limit = iota + 1
+	keepsRowsAndDefinition
+)
 
 // knownFeatures are those whose tables Tarn can read and copy.
 var knownFeatures = []featureInfo{
@@ -84,14 +99,19 @@ var knownFeatures = []featureInfo{
 	{name: RowTracking},
 	{name: Domains},
 	{name: Clustering},
-	{name: "liquid"},
+	{name: "liquid", limit: keepsRows},
 	{name: InCommitTimestamps},
 	{name: CheckpointProtection},
 	{name: MaterializePartition},
-	{name: "icebergCompatV1"},
-	{name: "icebergCompatV2"},
-	{name: "collations"},
+	{name: IcebergCompatV1},
+	{name: IcebergCompatV2},
+	{name: IcebergCompatV3},
+	{name: IcebergWriterCompat},
+	{name: Collations},
 	{name: "collations-preview"},
+	{name: Geospatial, readers: true},
+	{name: "timestampNanos", readers: true, limit: keepsRowsAndDefinition},
+	{name: "columnMappingUsageTracking", limit: keepsRowsAndDefinition},
 }
 
 func (f Feature) info() (featureInfo, bool) {
@@ -188,6 +208,21 @@ func (p Protocol) CheckWritable() error {
 	}
 	if p.MinWriterVersion > namedWriterVersion {
 		return ErrProtocolVersion.New("the table needs writer version %d, and Tarn supports up to %d; use an engine that supports it", p.MinWriterVersion, namedWriterVersion)
+	}
+	return nil
+}
+
+// CheckRowsWritable refuses a protocol whose rules for data files Tarn does not keep.
+func (p Protocol) CheckRowsWritable() error { return p.checkLimit(keepsRows, "write rows to") }
+
+// CheckAlterable refuses one whose rules for the schema and the properties Tarn does not keep.
+func (p Protocol) CheckAlterable() error { return p.checkLimit(keepsRowsAndDefinition, "alter") }
+
+func (p Protocol) checkLimit(from limit, action string) error {
+	for _, feature := range p.Features() {
+		if info, _ := feature.info(); info.limit >= from {
+			return ErrUnsupportedWrite.New("Tarn cannot %s a table with the feature %s; use the engine that added it", action, feature)
+		}
 	}
 	return nil
 }

@@ -37,13 +37,6 @@ func (s *Snapshot) Domains(ctx context.Context) (map[string]string, error) {
 // Replay visits the wanted actions that are in force: live files, tombstones,
 // transaction identifiers and domains.
 func (s *Snapshot) Replay(ctx context.Context, want Projection, visit func(Action) error) error {
-	_, err := s.replay(ctx, want, visit)
-	return err
-}
-
-// replay also counts the wanted actions in the checkpoint, in force or not.
-func (s *Snapshot) replay(ctx context.Context, want Projection, visit func(Action) error) (Tally, error) {
-	var checkpointed Tally
 	r := replay{
 		log: s.Log, want: want, visit: visit,
 		added: map[string]string{}, removed: map[FileID]bool{}, apps: map[string]bool{}, domains: map[string]bool{},
@@ -56,15 +49,12 @@ func (s *Snapshot) replay(ctx context.Context, want Projection, visit func(Actio
 			}
 			current = file
 		}
-		if file.Kind == CheckpointFile {
-			checkpointed.Count(action)
-		}
 		return r.apply(action, file.Kind == CheckpointFile)
 	})
 	if err != nil {
-		return checkpointed, err
+		return err
 	}
-	return checkpointed, r.endFile()
+	return r.endFile()
 }
 
 // replay reconciles actions that arrive newest file first.

@@ -7,10 +7,15 @@ import (
 	"github.com/goccy/go-json"
 )
 
-const rowTrackingDomain = "delta.rowTracking"
+const (
+	// RowTrackingDomain holds the highest row id in use.
+	RowTrackingDomain = "delta.rowTracking"
+	// preservedTag tells readers that the rows which a commit has moved keep their ids.
+	preservedTag = "delta.rowTracking.preserved"
+)
 
 // IsRowTracking reports whether d holds the highest row id in use.
-func IsRowTracking(d DomainMetadata) bool { return d.Domain == rowTrackingDomain }
+func IsRowTracking(d DomainMetadata) bool { return d.Domain == RowTrackingDomain }
 
 // rowIDs hands out fresh row ids. It is nil for a commit that needs none.
 type rowIDs struct {
@@ -18,7 +23,8 @@ type rowIDs struct {
 }
 
 func (s *Snapshot) loadRowIDs(ctx context.Context, tx Transaction) (*rowIDs, error) {
-	if len(tx.Adds) == 0 || !tx.applyTo(s.State).Protocol.Has(RowTracking) {
+	// Spark suspends the feature while it drops it.
+	if next := tx.applyTo(s.State); len(tx.Adds) == 0 || !next.Protocol.Has(RowTracking) || next.Metadata.Enabled(RowsSuspendedProperty) {
 		return nil, nil
 	}
 	ids := &rowIDs{HighWaterMark: -1}
@@ -30,7 +36,7 @@ func (r *rowIDs) observe(actions []Action) error {
 	for _, action := range actions {
 		if r != nil && action.Domain != nil && IsRowTracking(*action.Domain) {
 			if err := json.Unmarshal([]byte(action.Domain.Configuration), r); err != nil {
-				return ErrDamagedLog.New("the domain %s is not valid (%v); restore the log from a backup", rowTrackingDomain, err)
+				return ErrDamagedLog.New("the domain %s is not valid (%v); restore the log from a backup", RowTrackingDomain, err)
 			}
 		}
 	}
@@ -68,6 +74,6 @@ func (r *rowIDs) assign(tx Transaction, version int64) (Transaction, error) {
 		return tx, nil
 	}
 	configuration, err := json.Marshal(used)
-	tx.Domains = append(slices.Clone(tx.Domains), DomainMetadata{Domain: rowTrackingDomain, Configuration: string(configuration)})
+	tx.Domains = append(slices.Clone(tx.Domains), DomainMetadata{Domain: RowTrackingDomain, Configuration: string(configuration)})
 	return tx, err
 }

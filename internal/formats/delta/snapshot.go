@@ -94,6 +94,8 @@ func (l *Log) Empty() *Snapshot {
 	return &Snapshot{State: State{Version: -1}, Log: l, reader: l.NewReader()}
 }
 
+const coordinatorProperty = "delta.coordinatedCommits.commitCoordinator-preview"
+
 // Snapshot returns a version of a listing.
 func (l *Log) Snapshot(ctx context.Context, listing Listing, version int64) (*Snapshot, error) {
 	if listing.Latest() < 0 {
@@ -112,6 +114,9 @@ func (l *Log) Snapshot(ctx context.Context, listing Listing, version int64) (*Sn
 	}
 	if err := s.Protocol.CheckReadable(); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", l.root, err)
+	}
+	if coordinator := s.Metadata.Configuration[coordinatorProperty]; coordinator != "" && version == listing.Latest() {
+		return nil, ErrUnsupportedRead.New("%s has its newest commits with the coordinator %q, which Tarn cannot ask; drop the feature coordinatedCommits-preview with the engine that added it", l.root, coordinator)
 	}
 	if err := s.checkAccess(); err != nil {
 		return nil, err
@@ -231,5 +236,5 @@ func (s *Snapshot) read(ctx context.Context, want Projection, visit Visitor) err
 	if err := s.reader.Read(ctx, s.commits, want, visit); err != nil {
 		return err
 	}
-	return s.reader.ReadCheckpoint(ctx, s.checkpoint, want, visit)
+	return s.readCheckpoint(ctx, want, visit)
 }

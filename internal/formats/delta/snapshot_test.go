@@ -83,7 +83,7 @@ func TestEachKindOfBrokenLogHasItsOwnError(t *testing.T) {
 		"empty commit":    {func(d deltatest.Table) { d.Commit(1) }, delta.ErrDamagedLog, "is empty"},
 		"no protocol":     {func(d deltatest.Table) { d.Commit(0, deltatest.Metadata) }, delta.ErrIncompleteState, "no protocol"},
 		"no metadata":     {func(d deltatest.Table) { d.Commit(0, deltatest.Protocol) }, delta.ErrIncompleteState, "no metaData"},
-		"bad checkpoint":  {func(d deltatest.Table) { d.Put(deltatest.LogKey(0, "checkpoint.parquet"), "PAR1") }, delta.ErrDamagedLog, "checkpoint"},
+		"bad checkpoint":  {func(d deltatest.Table) { d.Put(deltatest.LogKey(1, "checkpoint.parquet"), "PAR1") }, delta.ErrDamagedLog, "checkpoint"},
 		"unknown feature": {func(d deltatest.Table) { d.Commit(1, protocol(`"catalogManaged"`)) }, delta.ErrUnsupportedRead, "catalogManaged"},
 	} {
 		t.Run(name, func(t *testing.T) {

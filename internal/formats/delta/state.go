@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -77,4 +78,22 @@ func (s State) NextCommitInfo(now time.Time, user, operation string, parameters 
 		info.InCommitTimestamp = max(info.Timestamp, s.InCommitTimestamp+1)
 	}
 	return info
+}
+
+// TracksRows reports whether rows keep their ids when they move.
+func (s State) TracksRows() bool {
+	return s.Metadata.Enabled(RowTrackingProperty) && s.Protocol.Has(RowTracking)
+}
+
+// EnablingProperty returns the one that puts the rules of a feature for Iceberg in force.
+func (f Feature) EnablingProperty() string { return "delta.enableI" + string(f[1:]) }
+
+// Enforces reports whether the rules of a feature for Iceberg are in force.
+func (s State) Enforces(feature Feature) bool {
+	return s.Protocol.Has(feature) && s.Metadata.Enabled(feature.EnablingProperty())
+}
+
+// IcebergCompat returns which version of those rules is in force, or 0.
+func (s State) IcebergCompat() int {
+	return slices.IndexFunc([]Feature{IcebergCompatV1, IcebergCompatV2, IcebergCompatV3}, s.Enforces) + 1
 }

@@ -107,6 +107,9 @@ func (s *Snapshot) actions(base State, tx Transaction, rowIDs *rowIDs) ([]Action
 	info.OperationMetrics, info.IsolationLevel = tx.Metrics, base.Metadata.isolationLevel()
 	info.TxnID = cmp.Or(tx.id, info.TxnID)
 	info.IsBlindAppend = new(tx.Reads == nil && len(tx.Removes) == 0)
+	if next.TracksRows() {
+		info.Tags = map[string]Text{preservedTag: "true"}
+	}
 	if base.Version >= 0 && next.hasInCommitTimestamps() && !base.hasInCommitTimestamps() {
 		info.InCommitTimestamp = max(info.InCommitTimestamp, s.Modified.UnixMilli()+1)
 		tx.Metadata = new(next.Metadata.WithProperties(map[string]string{

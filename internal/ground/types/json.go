@@ -38,6 +38,11 @@ type nested struct {
 
 // MarshalJSON implements json.Marshaler.
 func (t Type) MarshalJSON() ([]byte, error) {
+	// A query may have made another type of it since.
+	var original Type
+	if t.UserDefined != "" && json.Unmarshal([]byte(t.UserDefined), &original) == nil && original.String() == t.String() {
+		return []byte(t.UserDefined), nil
+	}
 	switch t.Kind {
 	case Struct:
 		fields := make([]Field, len(t.Fields))
@@ -84,6 +89,7 @@ func (t *Type) UnmarshalJSON(data []byte) error {
 		*t = Type{Kind: Map, Key: n.KeyType, Element: n.ValueType, ContainsNull: orTrue(n.ValueContainsNull)}
 	case n.SQLType != nil:
 		*t = *n.SQLType
+		t.UserDefined = string(data)
 	default:
 		return fmt.Errorf("type %q is unknown or incomplete", n.Type)
 	}

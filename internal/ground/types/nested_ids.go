@@ -27,7 +27,7 @@ const (
 func (f Field) NestedIDs(physicalName string) map[string]int {
 	ids := map[string]int{}
 	if own, mapped := f.Metadata.Int(ColumnIDKey); mapped && own > 0 && own < (EndOfDerivedIDs-firstDerivedID)/idsPerField {
-		paths := nestedPaths(physicalName, f.Type)
+		paths := NestedPaths(physicalName, f.Type)
 		for i, path := range paths[:min(len(paths), idsPerField)] {
 			ids[path] = firstDerivedID + int(own)*idsPerField + i
 		}
@@ -39,9 +39,10 @@ func (f Field) NestedIDs(physicalName string) map[string]int {
 	return ids
 }
 
-func nestedPaths(path string, t Type) []string {
+// NestedPaths returns those of the elements, keys and values in a field of some type.
+func NestedPaths(path string, t Type) []string {
 	member := func(name string, t Type) []string {
-		return append([]string{path + "." + name}, nestedPaths(path+"."+name, t)...)
+		return append([]string{path + "." + name}, NestedPaths(path+"."+name, t)...)
 	}
 	switch t.Kind {
 	case Array:

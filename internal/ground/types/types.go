@@ -44,6 +44,8 @@ type Type struct {
 	Key              *Type   // of a Map
 	Element          *Type   // an Array's element or a Map's value
 	ContainsNull     bool    // whether Element may be null
+	// UserDefined is the JSON of a type of Spark's that is stored as this one, such as a vector.
+	UserDefined string
 }
 
 // Field is a column, or a member of a struct.
@@ -88,10 +90,60 @@ func (t Type) Index(name string) int {
 
 // Contains reports whether t, or any type nested in it, is of the kind.
 func (t Type) Contains(kind Kind) bool {
-	return t.Kind == kind ||
-		t.Key != nil && t.Key.Contains(kind) ||
-		t.Element != nil && t.Element.Contains(kind) ||
-		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Contains(kind) })
+	return t.Holds(func(t Type) bool { return t.Kind == kind })
+}
+
+// MapPrimitives returns t with each type in it that holds no other replaced.
+func (t Type) MapPrimitives(replace func(Type) Type) Type {
+	if t.Kind != Struct && t.Element == nil {
+		return replace(t)
+	}
+	if t.Key != nil {
+		t.Key = new(t.Key.MapPrimitives(replace))
+	}
+	if t.Element != nil {
+		t.Element = new(t.Element.MapPrimitives(replace))
+	}
+	t.Fields = slice.Map(t.Fields, func(f Field) Field {
+		f.Type = f.Type.MapPrimitives(replace)
+		return f
+	})
+	return t
+}
+
+// IsInterval reports whether t is one of the interval types, whose kinds name their units.
+func (t Type) IsInterval() bool { return strings.HasPrefix(string(t.Kind), "interval ") }
+
+// IsGeospatial reports whether t is a geometry or a geography. Its kind names its coordinate
+// system, and its values are in the form called well-known binary.
+func (t Type) IsGeospatial() bool {
+	return strings.HasPrefix(string(t.Kind), "geometry(") || strings.HasPrefix(string(t.Kind), "geography(")
+}
+
+// Holds reports whether t, or any type nested in it, passes a test.
+func (t Type) Holds(test func(Type) bool) bool {
+	return test(t) ||
+		t.Key != nil && t.Key.Holds(test) ||
+		t.Element != nil && t.Element.Holds(test) ||
+		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Holds(test) })
+}
+
+// Physical returns the type in which t's values are held. An interval is a count of months or
+// of microseconds, which compares and adds exactly.
+func (t Type) Physical() Type {
+	return t.MapPrimitives(func(t Type) Type {
+		switch {
+		case t.IsCollated():
+			return Of(String)
+		case t.IsGeospatial():
+			return Of(Binary)
+		case !t.IsInterval():
+			return t
+		case strings.HasSuffix(string(t.Kind), "year"), strings.HasSuffix(string(t.Kind), "month"):
+			return Of(Integer)
+		}
+		return Of(Long)
+	})
 }
 
 // String returns the type as DESCRIBE shows it, such as array<bigint>.

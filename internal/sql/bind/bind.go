@@ -76,7 +76,7 @@ type View struct {
 	Namespace Namespace
 }
 
-// Query is a bound query. A column of an interval type holds Spark's text for it.
+// Query is a bound query.
 type Query struct {
 	SQL    string
 	Fields []types.Field
@@ -109,9 +109,30 @@ func New(ctx context.Context, session Session) *Binder {
 	return &Binder{ctx: ctx, session: session}
 }
 
-// Query binds a query.
+// Query binds a query whose rows go into a table, or on to another query.
 func (b *Binder) Query(q *syntax.Query) (Query, error) {
 	return catch(func() Query { return b.export(b.root().query(q)) })
+}
+
+// Answer binds one whose rows are shown. A column of an interval type holds Spark's text for
+// it. A collated string is then a string, and a shape is its bytes.
+func (b *Binder) Answer(q *syntax.Query) (Query, error) {
+	return catch(func() Query {
+		return b.export(b.project(b.root().query(q), func(_ int, x Expr) Expr {
+			x.Type = x.Type.MapPrimitives(transparent)
+			if shown := x.Type.MapPrimitives(intervalAsText); !sameType(shown, x.Type) {
+				x.SQL = cast(x, shown).SQL
+			}
+			return x
+		}))
+	})
+}
+
+func transparent(t types.Type) types.Type {
+	if isOpaque(t) {
+		return t.Physical()
+	}
+	return t
 }
 
 // Source binds the source of a MERGE, and returns the name that qualifies its columns.
@@ -133,12 +154,6 @@ func (b *Binder) Source(relation syntax.Relation) (q Query, name []string, err e
 }
 
 func (b *Binder) export(r result) Query {
-	r = b.project(r, func(_ int, x Expr) Expr {
-		if shown := mapPrimitives(x.Type, intervalAsText); !sameType(shown, x.Type) {
-			x.SQL = cast(x, shown).SQL
-		}
-		return x
-	})
 	q := Query{SQL: r.sql}
 	for _, c := range r.columns {
 		q.Fields = append(q.Fields, types.Field{Name: c.name, Type: c.Type, Nullable: c.Nullable})
@@ -147,7 +162,7 @@ func (b *Binder) export(r result) Query {
 }
 
 func intervalAsText(t types.Type) types.Type {
-	if isInterval(t) {
+	if t.IsInterval() {
 		return stringType
 	}
 	return t

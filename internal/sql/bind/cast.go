@@ -79,10 +79,16 @@ func castSQL(sql string, from, to types.Type, try bool) (string, bool) {
 		return sql, true
 	case from.Kind == types.Void:
 		return as(sql, to), true
+	case from.IsCollated():
+		return castSQL(sql, stringType, to, try)
+	case to.IsCollated():
+		return castSQL(sql, from, stringType, try)
+	case from.IsGeospatial(), to.IsGeospatial():
+		return sql, to.Kind == types.Binary
 	case from.Kind == types.Variant:
 		return fromVariant(sql, to, try), true
 	case to.Kind == types.Variant:
-		return as(sql, to), !from.Contains(types.Struct) && !from.Contains(types.Map) && !from.Contains(types.Variant) && !isInterval(from)
+		return as(sql, to), !from.Contains(types.Struct) && !from.Contains(types.Map) && !from.Contains(types.Variant) && !from.IsInterval()
 	case to.Kind == types.String:
 		return toText(sql, from), true
 	case isNested(from) || isNested(to):
@@ -204,11 +210,11 @@ func intervalCast(from, to types.Type) (template, fault.Class, bool) {
 	_, fromUnit, _ := syntax.IntervalUnits(from)
 	_, toUnit, _ := syntax.IntervalUnits(to)
 	switch size := number(int(toUnit.Size())); {
-	case isInterval(from) && isInterval(to):
+	case from.IsInterval() && to.IsInterval():
 		return "($1 // " + size + " * " + size + ")", fault.Class{}, isYearMonth(from) == isYearMonth(to)
-	case isIntegral(from) && isInterval(to):
+	case isIntegral(from) && to.IsInterval():
 		return "TRY_CAST(CAST($1 AS HUGEINT) * " + size + " AS " + typeName(to) + ")", errCastOverflow, true
-	case isInterval(from) && isIntegral(to):
+	case from.IsInterval() && isIntegral(to):
 		return "TRY_CAST($1 // " + number(int(fromUnit.Size())) + " AS " + typeName(to) + ")", errCastOverflow, true
 	}
 	return "", fault.Class{}, false

@@ -106,7 +106,7 @@ func toText(sql string, t types.Type) string {
 		return timeText.fill(sql)
 	case t.Kind == types.Variant:
 		return fromVariant(sql, stringType, false)
-	case isInterval(t):
+	case t.IsInterval():
 		return intervalText(t).fill(sql)
 	case t.Kind == types.Array:
 		return joined("[", elementwise(sql, func(e string) string { return part(e, *t.Element) }), ", ", "]")

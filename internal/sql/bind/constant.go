@@ -19,7 +19,7 @@ func literal(text string, t types.Type) Expr {
 	if t.Kind == types.Binary {
 		x.SQL = ducksql.Blob([]byte(text))
 	} else {
-		x.SQL = ducksql.Literal(x.duckText(), physical(t))
+		x.SQL = ducksql.Literal(x.duckText(), t)
 	}
 	return x
 }
@@ -108,7 +108,7 @@ func (b *Binder) fold(x Expr) Expr {
 		fail(ErrTypeMismatch.Sub("NON_FOLDABLE_INPUT"), x.pos, "a constant is needed here; write a literal or pass a parameter")
 	}
 	plain := x
-	plain.Type = physical(x.Type)
+	plain.Type = x.Type.Physical()
 	text := must(b.session.Evaluate(b.ctx, "SELECT "+cast(plain, stringType).SQL))
 	if text == nil {
 		return x.becomes(null(x.Type))
@@ -123,7 +123,7 @@ func (b *Binder) value(x Expr) any {
 		return nil
 	case x.Type.Kind == types.Boolean:
 		return x.text == "true"
-	case isIntegral(x.Type) || isInterval(x.Type):
+	case isIntegral(x.Type) || x.Type.IsInterval():
 		return must(strconv.ParseInt(x.text, 10, 64))
 	case x.Type.Kind == types.Float:
 		return must(strconv.ParseFloat(x.text, 32))

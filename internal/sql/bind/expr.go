@@ -209,7 +209,7 @@ func (s *scope) compute(node syntax.Expr) Expr {
 }
 
 func (s *scope) explicitCast(x Expr, n *syntax.Cast) Expr {
-	if x.Type.Kind != types.String || !isInterval(n.Type) {
+	if x.Type.Kind != types.String || !n.Type.IsInterval() {
 		return convert(x, n.Type, n.Try)
 	}
 	if x = s.fold(x); x.isNull() {

@@ -100,7 +100,7 @@ func countIf(c *call) Expr {
 // summand returns the argument of sum or avg.
 func (c *call) summand() Expr {
 	c.arity(1, 1)
-	if isInterval(c.args[0].Type) {
+	if c.args[0].Type.IsInterval() {
 		return c.args[0]
 	}
 	x := c.of(0, "numeric")
@@ -139,7 +139,7 @@ func average(c *call) Expr {
 	x := c.summand()
 	total, rows := c.aggregate("sum("+x.SQL+")"), c.aggregate("count("+x.SQL+")")
 	t, sql := doubleType, template("CAST($1 AS DOUBLE) / $2")
-	if isInterval(x.Type) {
+	if x.Type.IsInterval() {
 		t, sql = fullInterval(x.Type), roundedQuotient
 	} else if x.Type.Kind == types.Decimal {
 		t = bounded(x.Type.Precision+4, x.Type.Scale+4)

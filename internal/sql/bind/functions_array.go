@@ -163,7 +163,7 @@ func arrayExtreme(greatest bool) function {
 func sequence(c *call) Expr {
 	c.arity(2, 3)
 	bounds, t := unify(c.node.Pos, "sequence", c.args[:2]...)
-	if !isIntegral(t) && !isDatetime(t) || len(c.args) == 3 && isDatetime(t) != isInterval(c.args[2].Type) {
+	if !isIntegral(t) && !isDatetime(t) || len(c.args) == 3 && isDatetime(t) != c.args[2].Type.IsInterval() {
 		fail(ErrTypeMismatch.Sub("SEQUENCE_WRONG_INPUT_TYPES"), c.node.Pos, "sequence takes whole numbers, or two times and an interval")
 	}
 	unit := template("1")
@@ -174,7 +174,7 @@ func sequence(c *call) Expr {
 	}
 	step := Expr{SQL: ("if($1 <= $2, 1, -1) * " + unit).fill(bounds[0].SQL, bounds[1].SQL), Type: longType}
 	if len(c.args) == 3 {
-		if step = c.args[2]; !isInterval(step.Type) {
+		if step = c.args[2]; !step.Type.IsInterval() {
 			step = c.of(2, "integral")
 		}
 	}

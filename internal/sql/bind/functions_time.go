@@ -153,7 +153,7 @@ func extract(c *call) Expr {
 	switch {
 	case isYearMonth(x.Type):
 		fields = map[string]template{yearNames: "$1 // 12", monthNames: "$1 % 12"}
-	case isInterval(x.Type):
+	case x.Type.IsInterval():
 		fields = map[string]template{
 			dayNames: "$1 // 86400000000", hourNames: "$1 // 3600000000 % 24", minuteNames: "$1 // 60000000 % 60", secondNames: "$1 % 60000000 * 0.000001",
 		}
@@ -173,7 +173,7 @@ func extract(c *call) Expr {
 		fail(errExtractField, c.node.Pos, "a value of type %s has no field %.40q; use one such as YEAR, DAY or SECOND", c.args[1].Type, field)
 	case strings.HasPrefix(field, "S"):
 		t = types.DecimalOf(8, 6)
-	case isInterval(x.Type) && field[0] != 'Y' && field[0] != 'D':
+	case x.Type.IsInterval() && field[0] != 'Y' && field[0] != 'D':
 		t = byteType
 	}
 	return computed(t, castTo(sql, t), x)

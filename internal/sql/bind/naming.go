@@ -102,7 +102,7 @@ func prettyLiteral(n *syntax.Literal) string {
 		return n.Text + ".0"
 	case isDatetime(n.Type):
 		return strings.ToUpper(n.Type.String()) + " '" + n.Text + "'"
-	case isInterval(n.Type):
+	case n.Type.IsInterval():
 		return strings.ToUpper(n.Type.String())
 	}
 	return n.Text

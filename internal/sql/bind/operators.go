@@ -20,7 +20,7 @@ func unary(op string, x Expr) Expr {
 	if op != "~" && (x.Type.Kind == types.String || x.Type.Kind == types.Void) {
 		x = cast(x, doubleType)
 	}
-	switch signed := isNumeric(x.Type) || isInterval(x.Type); {
+	switch signed := isNumeric(x.Type) || x.Type.IsInterval(); {
 	case op == "+" && signed:
 		return x
 	case op == "-" && signed:
@@ -136,7 +136,7 @@ func shift(pos syntax.Pos, op string, x, count Expr) Expr {
 }
 
 func arithmetic(pos syntax.Pos, op string, left, right Expr) Expr {
-	if isDatetime(left.Type) || isDatetime(right.Type) || isInterval(left.Type) || isInterval(right.Type) {
+	if isDatetime(left.Type) || isDatetime(right.Type) || left.Type.IsInterval() || right.Type.IsInterval() {
 		return timeArithmetic(pos, op, left, right)
 	}
 	t, ok := wider(left.Type, right.Type)
@@ -189,7 +189,7 @@ func divisorChecked(op string, t types.Type, sql template, left, right Expr) Exp
 
 // timeArithmetic applies an operator to dates, times and intervals.
 func timeArithmetic(pos syntax.Pos, op string, left, right Expr) Expr {
-	if op == "+" && !isDatetime(left.Type) && (isDatetime(right.Type) || right.Type.Kind == types.String) || op == "*" && !isInterval(left.Type) {
+	if op == "+" && !isDatetime(left.Type) && (isDatetime(right.Type) || right.Type.Kind == types.String) || op == "*" && !left.Type.IsInterval() {
 		left, right = right, left
 	}
 	if op == "+" && right.Type.Kind == types.Void && isDatetime(left.Type) {
@@ -198,7 +198,7 @@ func timeArithmetic(pos syntax.Pos, op string, left, right Expr) Expr {
 	additive := op == "+" || op == "-"
 	common, compatible := wider(left.Type, right.Type)
 	switch {
-	case additive && isDatetime(left.Type) && isInterval(right.Type):
+	case additive && isDatetime(left.Type) && right.Type.IsInterval():
 		return addInterval(op, left, right)
 	case additive && left.Type.Kind == types.String && isDayTime(right.Type):
 		return cast(addInterval(op, cast(left, timestampType), right), stringType)
@@ -208,9 +208,9 @@ func timeArithmetic(pos syntax.Pos, op string, left, right Expr) Expr {
 		return computed(syntax.IntervalOf(syntax.Day, syntax.Day), "(($1 - $2) * 86400000000)", cast(left, common), cast(right, common))
 	case op == "-" && compatible && isDatetime(common):
 		return computed(syntax.IntervalOf(syntax.Day, syntax.Second), "(epoch_us($1) - epoch_us($2))", cast(left, common), cast(right, common))
-	case additive && compatible && isInterval(common):
+	case additive && compatible && common.IsInterval():
 		return computed(common, operatorSQL(op), cast(left, common), cast(right, common))
-	case (op == "*" || op == "/") && isInterval(left.Type) && implicit(right.Type, doubleType):
+	case (op == "*" || op == "/") && left.Type.IsInterval() && implicit(right.Type, doubleType):
 		t, sql := fullInterval(left.Type), "round("+operatorSQL(op)+")"
 		if isIntegral(right.Type) {
 			sql = map[string]template{"*": "CAST($1 AS HUGEINT) * $2", "/": roundedQuotient.of("CAST($1 AS HUGEINT)", "$2")}[op]

@@ -125,7 +125,7 @@ func pickKeepingSigns(x Expr, aggregate func(value string) string) string {
 	if !isNested(x.Type) || !x.Type.Contains(types.Float) && !x.Type.Contains(types.Double) {
 		return aggregate(x.SQL)
 	}
-	asBits := ducksql.TypeWith(physical(x.Type), func(t types.Type) string {
+	asBits := ducksql.TypeWith(x.Type, func(t types.Type) string {
 		if isFloating(t) {
 			return "BIT"
 		}

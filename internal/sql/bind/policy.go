@@ -57,19 +57,23 @@ func (b *Binder) protected(r *Relation, pos syntax.Pos) result {
 // OverProtected is Over for changing a table with a policy. If that has masks, it implies
 // RefuseMaskedValues. Conditions are false for hidden rows without being tried
 // on them. Assignments keep the stored values of the columns that they leave alone.
-func (b *Binder) OverProtected(input Input, policy Policy) (*Scope, error) {
+// The scope sees any other inputs too, as they are.
+func (b *Binder) OverProtected(input Input, policy Policy, others ...Input) (*Scope, error) {
 	return catch(func() *Scope {
-		s, pos := b.Over(input), syntax.Pos{Line: 1, Column: 1}
+		s, pos := b.Over(append([]Input{input}, others...)...), syntax.Pos{Line: 1, Column: 1}
 		if policy.RowFilter != nil {
 			s.shown = b.rowFilter(*policy.RowFilter, s.columns[0], pos).SQL
 		}
 		if len(policy.Masks) > 0 {
 			b.RefuseMaskedValues()
 		}
-		s.scope = b.root().over(b.masked(policy.Masks, s.columns[0], pos))
+		s.scope = b.root().over(append(b.masked(policy.Masks, s.columns[0], pos), slices.Concat(s.columns[1:]...)...))
 		return s
 	})
 }
+
+// Shown returns the SQL of the scope's row filter, if it has one.
+func (s *Scope) Shown() string { return s.shown }
 
 // whereShown gives x for the rows that a row filter shows, and NULL for the others.
 func (s *Scope) whereShown(x Expr) Expr {

@@ -219,6 +219,7 @@ func balanced(operands []string, op string) string {
 
 func checkDistinct(columns []column, operation string) {
 	for _, c := range columns {
+		refuseCollated(c.Expr)
 		if !isOrderable(c.Type) {
 			unsupported(c.pos, "%s on the type %s", operation, c.Type)
 		}

@@ -34,7 +34,7 @@ func (b *Binder) newScan(r *Relation, alias string) (*scan, []column) {
 	columns := make([]column, len(s.used))
 	for i, f := range r.Schema.Fields {
 		columns[i] = inputColumn(alias, i, column{name: f.Name, qualifier: r.Name, Expr: Expr{
-			Type: f.Type, Nullable: f.Nullable, chars: declaredChars(f),
+			Type: f.Collated(), Nullable: f.Nullable, chars: declaredChars(f),
 			origin: &origin{scan: s, column: i, path: []string{f.Name}, typ: f.Type}, demand: &s.demands[i],
 		}})
 	}

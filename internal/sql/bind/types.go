@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
@@ -33,7 +34,6 @@ func numericRank(t types.Type) int {
 func isNumeric(t types.Type) bool  { return numericRank(t) >= 0 }
 func isIntegral(t types.Type) bool { return isNumeric(t) && numericRank(t) <= numericRank(longType) }
 func isFloating(t types.Type) bool { return t.Kind == types.Float || t.Kind == types.Double }
-func isInterval(t types.Type) bool { return strings.HasPrefix(string(t.Kind), "interval ") }
 
 func isDatetime(t types.Type) bool {
 	return t.Kind == types.Date || t.Kind == types.Timestamp || t.Kind == types.TimestampNTZ
@@ -48,9 +48,21 @@ func isYearMonth(t types.Type) bool {
 	return ok && from <= syntax.Month
 }
 
-func isDayTime(t types.Type) bool { return isInterval(t) && !isYearMonth(t) }
+func isDayTime(t types.Type) bool { return t.IsInterval() && !isYearMonth(t) }
 
-func isOrderable(t types.Type) bool { return !t.Contains(types.Map) && !t.Contains(types.Variant) }
+func isOrderable(t types.Type) bool {
+	return !t.Contains(types.Map) && !t.Contains(types.Variant) && !t.Holds(isOpaque)
+}
+
+// isOpaque reports whether Tarn only carries a type's values, as it does not know how they compare.
+func isOpaque(t types.Type) bool { return t.IsCollated() || t.IsGeospatial() }
+
+// refuseCollated fails if a value would have to be compared or searched by its collation.
+func refuseCollated(x Expr) {
+	if x.Type.Holds(types.Type.IsCollated) {
+		fail(fault.ErrUnsupported.Sub("COLLATION"), x.pos, "Tarn only carries values of the type %s; to work on their bytes, CAST them to STRING, and use lower() to ignore letter case", x.Type)
+	}
+}
 
 func bitWidth(integral types.Type) int { return 8 << numericRank(integral) }
 
@@ -62,42 +74,11 @@ func sameType(a, b types.Type) bool {
 	return a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale
 }
 
-func mapPrimitives(t types.Type, f func(types.Type) types.Type) types.Type {
-	if !isNested(t) {
-		return f(t)
-	}
-	if t.Key != nil {
-		t.Key = new(mapPrimitives(*t.Key, f))
-	}
-	if t.Element != nil {
-		t.Element = new(mapPrimitives(*t.Element, f))
-	}
-	t.Fields = slice.Map(t.Fields, func(field types.Field) types.Field {
-		field.Type = mapPrimitives(field.Type, f)
-		return field
-	})
-	return t
-}
-
-// physical is the type that DuckDB holds: an interval is a count of months or of
-// microseconds, which compares and adds exactly.
-func physical(t types.Type) types.Type {
-	return mapPrimitives(t, func(t types.Type) types.Type {
-		switch {
-		case isYearMonth(t):
-			return intType
-		case isInterval(t):
-			return longType
-		}
-		return t
-	})
-}
-
 // as converts by DuckDB's rules.
-func as(sql string, t types.Type) string { return ducksql.Cast(sql, physical(t)) }
+func as(sql string, t types.Type) string { return ducksql.Cast(sql, t) }
 
 // typeName spells a primitive type, which holds no user text.
-func typeName(t types.Type) template { return template(ducksql.Type(physical(t))) }
+func typeName(t types.Type) template { return template(ducksql.Type(t)) }
 
 func arrayOf(element types.Type, containsNull bool) types.Type {
 	return types.Type{Kind: types.Array, Element: &element, ContainsNull: containsNull}
@@ -129,13 +110,13 @@ func wider(a, b types.Type) (types.Type, bool) {
 			return timestampType, true
 		}
 		return localType, true
-	case isInterval(a) && isInterval(b):
+	case a.IsInterval() && b.IsInterval():
 		fromA, toA, _ := syntax.IntervalUnits(a)
 		fromB, toB, _ := syntax.IntervalUnits(b)
 		return syntax.IntervalOf(min(fromA, fromB), max(toA, toB)), isYearMonth(a) == isYearMonth(b)
 	case b.Kind == types.String:
 		return wider(b, a)
-	case a.Kind != types.String || isInterval(b) || b.Kind == types.Variant:
+	case a.Kind != types.String || b.IsInterval() || b.Kind == types.Variant || b.IsGeospatial():
 		return a, false
 	case isIntegral(b):
 		return longType, true
@@ -215,6 +196,8 @@ func implicit(from, to types.Type) bool {
 	switch {
 	case from.Kind == types.Void || sameType(from, to):
 		return true
+	case isOpaque(from):
+		return false
 	case isNested(from) || isNested(to):
 		return from.Kind == types.Array && to.Kind == types.Array && implicit(*from.Element, *to.Element)
 	case from.Kind == types.String || to.Kind == types.String:
@@ -241,6 +224,7 @@ func sortable(sql string, t types.Type) string {
 }
 
 func sortKey(x Expr) string {
+	refuseCollated(x)
 	if !isOrderable(x.Type) {
 		fail(ErrTypeMismatch.Sub("INVALID_ORDERING_TYPE"), x.pos, "values of type %s cannot be compared; compare their parts instead", x.Type)
 	}

@@ -40,6 +40,7 @@ func (p *parser) statement() Statement {
 		{"TRUNCATE", p.truncate},
 		{"RESTORE", p.restoreTable},
 		{"VACUUM", p.vacuum},
+		{"FSCK REPAIR TABLE", p.fsck},
 		{"OPTIMIZE", p.optimize},
 		{"REORG", p.reorg},
 		{"ANALYZE", p.analyze},

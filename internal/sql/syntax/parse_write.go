@@ -153,6 +153,10 @@ func (p *parser) vacuum(pos Pos) Statement {
 	return s
 }
 
+func (p *parser) fsck(pos Pos) Statement {
+	return &Fsck{Pos: pos, Table: p.tableOrPath(), DryRun: p.accept("DRY RUN")}
+}
+
 func (p *parser) repair(pos Pos) Statement {
 	p.expect("TABLE")
 	s := &Repair{Pos: pos, Table: p.name(), SyncMetadata: p.accept("SYNC METADATA")}

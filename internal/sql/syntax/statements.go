@@ -329,6 +329,12 @@ type (
 		Retain       *time.Duration
 		Lite, DryRun bool
 	}
+	// Fsck is FSCK REPAIR TABLE.
+	Fsck struct {
+		Pos
+		Table  Name
+		DryRun bool
+	}
 	// Repair is [MSCK] REPAIR TABLE. ADD, DROP and SYNC PARTITIONS are all alike, as
 	// no partitions are recorded.
 	Repair struct {

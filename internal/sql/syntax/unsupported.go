@@ -28,7 +28,6 @@ const (
 func (p *parser) refuseStatement() {
 	for _, s := range []struct{ start, advice string }{
 		{"COPY INTO", "use INSERT INTO with a query of the path, such as SELECT * FROM csv.`/dir`, which loads every file each time"},
-		{"FSCK REPAIR", "put the missing files back, or RESTORE a version whose files exist"},
 		{"DECLARE", "pass a parameter, and write :name"},
 		{"SET VAR", "pass a parameter, and write :name"},
 		{"SET VARIABLE", "pass a parameter, and write :name"},

@@ -16,9 +16,6 @@ import (
 	"tarn/internal/ground/storage"
 )
 
-// TailBytes holds most Parquet footers, and often the page indexes before them.
-const TailBytes = 48 << 10
-
 const (
 	// requestBytes cuts a long range, whose parts then come side by side.
 	requestBytes = 8 << 20
@@ -118,22 +115,6 @@ func (f *File) Read(ctx context.Context, spans ...storage.Span) ([][]byte, error
 		r := ranges[sort.Search(len(ranges), func(i int) bool { return ranges[i].End >= span.End })]
 		return content[r.To+span.Start-r.Start:][:span.Len()]
 	}), nil
-}
-
-// ReaderAt is for a Parquet library that wants the footer. Each read may be a request.
-func (f *File) ReaderAt(ctx context.Context) *io.SectionReader {
-	return io.NewSectionReader(storage.ReadAtFunc(func(into []byte, offset int64) (int, error) {
-		span := storage.Span{Start: offset, End: offset + int64(len(into))}
-		// Reading the whole tail at the first chance leaves the footer in the cache.
-		if span.End == f.Size && !f.Location.IsLocal() {
-			span.Start = min(span.Start, max(f.Size-TailBytes, 0))
-		}
-		content, err := f.Read(ctx, span)
-		if err != nil {
-			return 0, err
-		}
-		return copy(into, content[0][offset-span.Start:]), nil
-	}), 0, f.Size)
 }
 
 // Tail returns the last bytes of the file, or all of a shorter one.

@@ -35,7 +35,7 @@ func (i *instance) registerCallbacks() error {
 	duckdb.TableFunctionSetInit(sourceRows, C.tarnSourceInit)
 	duckdb.TableFunctionSetFunction(sourceRows, C.tarnSourceNext)
 
-	if !i.registerScalar(IsLive, C.tarnIsLive, duckdb.TypeBoolean, duckdb.TypeBigInt, duckdb.TypeBigInt) || !i.registerCasers() ||
+	if !i.registerScalar(IsLive, C.tarnIsLive, duckdb.TypeBoolean, duckdb.TypeBigInt, duckdb.TypeBigInt) || !i.registerCasers() || !i.registerRebase() ||
 		duckdb.RegisterTableFunction(i.main.Connection, sourceRows) == duckdb.StateError {
 		return fault.ErrInternal.New("the query engine refused Tarn's functions")
 	}

@@ -15,6 +15,8 @@ import (
 const (
 	// IsLive(vector, position) is false for the rows in one of the instance's deletion vectors.
 	IsLive = "tarn_is_live"
+	// Rebase(microseconds, zone) converts an instant from Spark's legacy calendar. It takes no null.
+	Rebase = "tarn_rebase"
 	// SourceRows(source) returns the rows of one of its sources.
 	SourceRows = "tarn_source"
 )
@@ -34,8 +36,6 @@ type Instance interface {
 	Rows(context.Context, Query) iter.Seq2[[]any, error]
 	// Positions runs a SELECT of two BIGINT columns, and returns the second by the first.
 	Positions(ctx context.Context, sql string) (map[int]*roaring64.Bitmap, error)
-	// Shape returns the columns of a SELECT. A primitive other than a variant has no kind.
-	Shape(ctx context.Context, sql string) (types.Type, error)
 	// IsLost reports whether its process has died. All its calls then fail.
 	IsLost() bool
 	// PeakMemory returns the most bytes that its process has held for it, or 0 if it shares this one.
@@ -62,8 +62,6 @@ var Frugal = map[string]int{"threads": 1, "preserve_insertion_order": 0, "partit
 type Query struct {
 	SQL     string
 	Columns types.Type
-	// Aside lets it run while another does. It then sees no temporary table.
-	Aside bool
 }
 
 // Inputs are what queries read beside files.

@@ -28,12 +28,7 @@ func Select(sql string, columns types.Type) Query {
 
 func (i *instance) Rows(ctx context.Context, q Query) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
-		c := i.main
-		if q.Aside {
-			c = i.connect()
-			defer c.close()
-		}
-		for chunk, err := range c.chunks(ctx, q.SQL) {
+		for chunk, err := range i.main.chunks(ctx, q.SQL) {
 			if err != nil {
 				yield(nil, err)
 			} else if !yieldRows(chunk, q.Columns.Fields, yield) {
@@ -84,14 +79,6 @@ func (i *instance) Positions(ctx context.Context, sql string) (map[int]*roaring6
 	return found, nil
 }
 
-func (i *instance) Shape(ctx context.Context, sql string) (types.Type, error) {
-	columns := types.StructOf()
-	err := i.eachColumn(ctx, sql, func(name string, t duckdb.LogicalType) {
-		columns.Fields = append(columns.Fields, types.Field{Name: name, Type: shape(t)})
-	})
-	return columns, err
-}
-
 // eachColumn visits the columns of a SELECT, without running it. The types are visit's to destroy.
 func (i *instance) eachColumn(ctx context.Context, sql string, visit func(name string, t duckdb.LogicalType)) error {
 	c := i.connect()
@@ -102,24 +89,4 @@ func (i *instance) eachColumn(ctx context.Context, sql string, visit func(name s
 		}
 		return nil
 	})
-}
-
-// shape destroys t.
-func shape(t duckdb.LogicalType) types.Type {
-	defer duckdb.DestroyLogicalType(&t)
-	switch duckdb.GetTypeId(t) {
-	case duckdb.TypeVariant:
-		return types.Of(types.Variant)
-	case duckdb.TypeList:
-		return types.ArrayOf(shape(duckdb.ListTypeChildType(t)))
-	case duckdb.TypeMap:
-		return types.MapOf(shape(duckdb.MapTypeKeyType(t)), shape(duckdb.MapTypeValueType(t)))
-	case duckdb.TypeStruct:
-		fields := make([]types.Field, duckdb.StructTypeChildCount(t))
-		for i := range duckdb.IdxT(len(fields)) {
-			fields[i] = types.Field{Name: duckdb.StructTypeChildName(t, i), Type: shape(duckdb.StructTypeChildType(t, i))}
-		}
-		return types.StructOf(fields...)
-	}
-	return types.Type{}
 }

@@ -24,13 +24,13 @@ type reader func(row int) any
 // resultType returns the type in which newReader expects values of t.
 func resultType(t types.Type) string {
 	return ducksql.TypeWith(t, func(leaf types.Type) string {
-		switch name := ducksql.Type(leaf); {
+		switch {
 		case leaf.Kind == types.Variant:
 			return "JSON"
-		case name == "BLOB" && strings.HasPrefix(string(leaf.Kind), "interval"):
+		case leaf.IsInterval():
 			return "VARCHAR"
 		default:
-			return name
+			return ducksql.Type(leaf)
 		}
 	})
 }

@@ -60,7 +60,7 @@ func TypeWith(t types.Type, primitive func(types.Type) string) string {
 }
 
 func primitiveType(t types.Type) string {
-	switch t.Kind {
+	switch t = t.Physical(); t.Kind {
 	case types.Boolean, types.Float, types.Double, types.Date, types.Variant:
 		return strings.ToUpper(string(t.Kind))
 	case types.Byte, types.Short, types.Long, types.Decimal:
@@ -75,6 +75,11 @@ func primitiveType(t types.Type) string {
 		return "TIMESTAMP"
 	}
 	return "BLOB"
+}
+
+// IsUnknown reports whether t is of a kind that Tarn does not know.
+func IsUnknown(t types.Type) bool {
+	return t.Kind != types.Struct && t.Element == nil && t.Physical().Kind != types.Binary && primitiveType(t) == "BLOB"
 }
 
 // Cast converts an expression by DuckDB's rules, which are not always Spark's.

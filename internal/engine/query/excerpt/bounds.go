@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
 )
@@ -20,31 +20,21 @@ type filtered struct {
 	leaf   int
 	stored *schema.Column
 	column *table.Column
-	// ordered is false if the writer's minimum and maximum are not to be trusted.
-	ordered bool
 }
 
 // findFiltered returns the leaves for those of a filter's columns that the file has.
-func (f *footer) findFiltered(want Want) map[*table.Column]filtered {
+func (f footer) findFiltered(want Want) map[*table.Column]filtered {
 	found := map[*table.Column]filtered{}
 	for _, c := range want.Filter.DataColumns() {
-		leaf, ok := f.findLeaf(c, want.Mapping)
-		if !ok {
-			continue
+		if leaf, ok := f.findLeaf(c, want.Mapping); ok && f.Describe(leaf) != nil {
+			found[c] = filtered{leaf, f.Describe(leaf), c}
 		}
-		node, err := schema.PrimitiveNodeFromThrift(f.FileMetaData.FileMetaData.Schema[f.leaves[leaf].position])
-		if err != nil {
-			continue
-		}
-		stored := schema.NewColumn(node, 0, 0)
-		ordered := f.writer.HasCorrectStatistics(stored.PhysicalType(), stored.LogicalType(), metadata.EncodedStatistics{}, stored.SortOrder())
-		found[c] = filtered{leaf, stored, c, ordered}
 	}
 	return found
 }
 
-// groupBounds reads a chunk's statistics. Their older fields, whose order differed by writer, are left out.
-func (f *footer) groupBounds(group int, c filtered) table.Bounds {
+// groupBounds reads a chunk's statistics.
+func (f footer) groupBounds(group int, c filtered) table.Bounds {
 	stats := f.RowGroups[group].Columns[c.leaf].MetaData.Statistics
 	if stats == nil {
 		return table.Bounds{}
@@ -58,7 +48,7 @@ func (c filtered) bounds(low, high []byte, nulls *int64, rows int64) (b table.Bo
 	if nulls != nil && len(c.column.Path) == 1 {
 		b.NoNulls, b.OnlyNulls = *nulls == 0, *nulls == rows
 	}
-	if !c.ordered || low == nil || high == nil {
+	if low == nil || high == nil {
 		return b
 	}
 	kind := c.column.Field.Type.Kind
@@ -125,7 +115,7 @@ func integer(encoded []byte, physical parquet.Type) (number int64, ok bool) {
 
 // modern returns nil for a time whose meaning may depend on the writer's calendar.
 func modern(at time.Time) any {
-	if at.UTC().Year() < 1900 {
+	if at.Before(datafile.ZonesSince) {
 		return nil
 	}
 	return at.UTC()

@@ -2,7 +2,6 @@ package excerpt
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"os"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"tarn/internal/engine/query/cache"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/ground/storage"
 )
 
@@ -83,16 +83,16 @@ func (e Excerpt) Write(ctx context.Context, path string) (err error) {
 // layOut places the wanted chunks of some groups, and a footer that has nothing else.
 func (p *planner) layOut(ctx context.Context, groups []group) (Excerpt, error) {
 	e := Excerpt{Original: p.file, FirstRow: groups[0].rows.start}
-	e.add(piece{own: []byte(magic)})
+	e.add(piece{own: []byte(datafile.Magic)})
 	footer := p.emptyFooter()
 	for _, g := range groups {
 		// Its offsets, sizes and sort order would no longer hold, and DuckDB needs none of them.
 		kept := *p.RowGroups[g.number]
 		kept.Columns, kept.SortingColumns, kept.FileOffset, kept.TotalCompressedSize, kept.Ordinal = nil, nil, nil, nil, nil
 		for _, c := range p.columns {
-			for _, leaf := range c.leaves {
+			for leaf := range c.Leaves.All() {
 				chunk, pages := *p.RowGroups[g.number].Columns[leaf], *p.RowGroups[g.number].Columns[leaf].MetaData
-				at := p.placeChunk(&e, g, leaf, c.isFlat())
+				at := p.placeChunk(&e, g, leaf, isFlat(c))
 				pages.DictionaryPageOffset, pages.DataPageOffset, pages.TotalCompressedSize = at.dictionary, at.data, at.size
 				if at.trimmed {
 					pages.Statistics = nil // There are more nulls now.
@@ -109,25 +109,22 @@ func (p *planner) layOut(ctx context.Context, groups []group) (Excerpt, error) {
 		e.Rows += g.wanted.len()
 		e.blankOutside(g)
 	}
-	encoded, err := footer.Serialize(ctx)
-	if err != nil {
-		return e, errUnusual
-	}
-	e.add(piece{own: append(binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded))), magic...)})
-	return e, nil
+	ending, err := footer.Encode(ctx)
+	e.add(piece{own: ending})
+	return e, err
 }
 
 // emptyFooter has the wanted columns, and no rows.
-func (p *planner) emptyFooter() metadata.FileMetaData {
+func (p *planner) emptyFooter() *datafile.Footer {
 	original := p.FileMetaData.FileMetaData
 	footer, root := *original, *original.Schema[0]
 	footer.Schema, footer.ColumnOrders, footer.RowGroups, footer.KeyValueMetadata, footer.NumRows = nil, nil, nil, nil, 0
 	root.NumChildren = new(int32(len(p.columns)))
 	footer.Schema = append(footer.Schema, &root)
 	for _, c := range p.columns {
-		footer.Schema = append(footer.Schema, original.Schema[c.position:][:1+c.descendants]...)
-		if len(original.ColumnOrders) == len(p.leaves) {
-			footer.ColumnOrders = append(footer.ColumnOrders, original.ColumnOrders[c.leaves[0]:][:len(c.leaves)]...)
+		footer.Schema = append(footer.Schema, original.Schema[c.Elements.Start:c.Elements.End]...)
+		if len(original.ColumnOrders) == len(p.Leaves) {
+			footer.ColumnOrders = append(footer.ColumnOrders, original.ColumnOrders[c.Leaves.Start:][:c.Leaves.Len()]...)
 		}
 	}
 	for _, note := range original.KeyValueMetadata {
@@ -135,7 +132,7 @@ func (p *planner) emptyFooter() metadata.FileMetaData {
 			footer.KeyValueMetadata = append(footer.KeyValueMetadata, note)
 		}
 	}
-	return metadata.FileMetaData{FileMetaData: &footer}
+	return &datafile.Footer{FileMetaData: metadata.FileMetaData{FileMetaData: &footer}}
 }
 
 // placement is where a chunk lies in an excerpt.
@@ -146,8 +143,8 @@ type placement struct {
 	trimmed    bool
 }
 
-func (f *footer) placeChunk(e *Excerpt, g group, leaf int, mayTrim bool) (at placement) {
-	original, start := f.chunk(g.number, leaf), e.Size
+func (f footer) placeChunk(e *Excerpt, g group, leaf int, mayTrim bool) (at placement) {
+	original, start := f.Chunk(g.number, leaf), e.Size
 	dictionary := storage.Span{Start: original.Start, End: min(f.RowGroups[g.number].Columns[leaf].MetaData.DataPageOffset, original.End)}
 	data := []piece{{Span: storage.Span{Start: dictionary.End, End: original.End}}}
 	if needed, trimmed, ok := f.trimmedChunk(g, leaf); ok && mayTrim {

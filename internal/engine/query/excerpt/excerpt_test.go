@@ -3,6 +3,7 @@ package excerpt_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"tarn/internal/engine/query/cache"
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/engine/query/excerpt"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/delta/deltatest"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/storage"
@@ -55,7 +57,8 @@ func TestOtherWritersFilesKeepTheirValues(t *testing.T) {
 	compare := func(content []byte) (compared bool) {
 		original, excerpted := filepath.Join(dir, "original"), filepath.Join(dir, "excerpt")
 		require.NoError(t, os.WriteFile(original, content, 0o600))
-		name, err := answer("SELECT last(column_name) FROM (DESCRIBE FROM " + query.ParquetFile(original) + ")")
+		// DuckDB decodes a variant, of which an excerpt gives it the parts.
+		name, err := answer("SELECT coalesce(last(column_name), '') FROM (DESCRIBE FROM " + query.ParquetFile(original) + ") WHERE column_type NOT LIKE '%VARIANT%'")
 		values := "SELECT concat(count(*), ' ', sum(hash(" + ducksql.Ident(name) + "::VARCHAR, file_row_number))) FROM "
 		var want string
 		if err == nil {
@@ -143,12 +146,16 @@ func FuzzPlan(f *testing.F) {
 	f.Add([]byte("PAR1"))
 	definition := table.Definition{Schema: types.StructOf(types.Field{Name: "n", Type: types.Of(types.Long)})}
 	want := excerpt.Want{
-		Columns: definition.Schema.Fields, SkipsPages: true, MaxBytes: 1 << 30,
+		Columns: definition.Schema.Fields, MaxBytes: 1 << 30,
 		Filter: table.NewFilter(definition, table.Predicate{Op: table.Equal, Column: []string{"n"}, Values: []any{int64(70_000)}}),
 	}
 	f.Fuzz(func(t *testing.T, changed []byte) {
 		file := open(t, append(bytes.Clone(pages), changed...))
 		plan, err := excerpt.NewPlan(t.Context(), file, want)
+		if errors.Is(err, datafile.ErrDamaged) || errors.Is(err, datafile.ErrUnsupported) {
+			require.NotEqual(t, end, changed)
+			return
+		}
 		require.NoError(t, err)
 		if bytes.Equal(changed, end) {
 			require.Less(t, plan.Excerpts[0].Size, file.Size/4)

@@ -13,8 +13,12 @@ import (
 	"tarn/internal/ground/storage"
 )
 
-// smallestTrimmed is about what arrives in the time that it takes to ask for page indexes.
-const smallestTrimmed = 1 << 20
+const (
+	// smallestTrimmed is about what arrives in the time that it takes to ask for page indexes.
+	smallestTrimmed = 1 << 20
+	// maxIndexBytes bounds those, as they are decoded outside of any statement's memory limit.
+	maxIndexBytes = 16 << 20
+)
 
 // page is a data page, and the rows of its group that it holds.
 type page struct {
@@ -41,7 +45,7 @@ func (p *planner) loadPageIndexes(ctx context.Context, groups []group) error {
 	var bytes int64
 	request := func(offset int64, length int32, decode func([]byte)) {
 		span := storage.Span{Start: offset, End: offset + int64(length)}
-		if length > 0 && (storage.Span{End: p.file.Size}).Covers(span) && bytes+span.Len() <= maxMetadataBytes {
+		if length > 0 && (storage.Span{End: p.file.Size}).Covers(span) && bytes+span.Len() <= maxIndexBytes {
 			spans, decoders = append(spans, span), append(decoders, decode)
 			bytes += span.Len()
 		}
@@ -71,8 +75,8 @@ func (p *planner) loadPageIndexes(ctx context.Context, groups []group) error {
 // pagedLeaves returns those that can be trimmed, and those that say which rows are spare.
 func (p *planner) pagedLeaves() (leaves []int) {
 	for _, c := range p.columns {
-		for _, leaf := range c.leaves {
-			if c.isFlat() || p.filteredAt(leaf) != nil {
+		for leaf := range c.Leaves.All() {
+			if isFlat(c) || p.filteredAt(leaf) != nil {
 				leaves = append(leaves, leaf)
 			}
 		}
@@ -81,8 +85,8 @@ func (p *planner) pagedLeaves() (leaves []int) {
 }
 
 // decodePages returns nil unless an offset index has its chunk's bytes and rows in order.
-func (f *footer) decodePages(group, leaf int, encoded []byte) (pages []page) {
-	rest, rows := f.chunk(group, leaf), f.RowGroups[group].NumRows
+func (f footer) decodePages(group, leaf int, encoded []byte) (pages []page) {
+	rest, rows := f.Chunk(group, leaf), f.RowGroups[group].NumRows
 	for i, at := range metadata.NewOffsetIndex(encoded, nil, nil).GetPageLocations() {
 		next := page{storage.Span{Start: at.Offset, End: at.Offset + int64(at.CompressedPageSize)}, rowRange{at.FirstRowIndex, rows}}
 		if !rest.Covers(next.Span) || next.rows.start >= rows || i == 0 && next.rows.start != 0 {
@@ -128,7 +132,7 @@ func (p *planner) narrow(g group) rowRange {
 }
 
 // pageBounds returns those of the page that holds a row, or else of the whole group.
-func (f *footer) pageBounds(g group, c filtered, row int64) table.Bounds {
+func (f footer) pageBounds(g group, c filtered, row int64) table.Bounds {
 	index := g.index(c.leaf)
 	if index.statistics == nil || len(index.statistics.GetNullPages()) != len(index.pages) || len(index.pages) == 0 {
 		return f.groupBounds(g.number, c)
@@ -147,14 +151,14 @@ func (f *footer) pageBounds(g group, c filtered, row int64) table.Bounds {
 
 // trimmedChunk returns the dictionary and the pages that hold a group's wanted rows, with
 // pages of nulls in place of the others. That keeps the rows of all columns in step.
-func (f *footer) trimmedChunk(g group, leaf int) (dictionary storage.Span, pages []piece, ok bool) {
+func (f footer) trimmedChunk(g group, leaf int) (dictionary storage.Span, pages []piece, ok bool) {
 	index := g.index(leaf)
 	first, last := index.pageOf(g.wanted.start), index.pageOf(g.wanted.end-1)
 	if len(index.pages) == 0 || first == 0 && last == len(index.pages)-1 {
 		return dictionary, nil, false
 	}
 	if first < f.dictionaryEncodedPages(g.number, leaf, len(index.pages)) {
-		dictionary = storage.Span{Start: f.chunk(g.number, leaf).Start, End: index.pages[0].Start}
+		dictionary = storage.Span{Start: f.Chunk(g.number, leaf).Start, End: index.pages[0].Start}
 	}
 	return dictionary, []piece{
 		{own: nullPage(index.pages[first].rows.start)},
@@ -165,7 +169,7 @@ func (f *footer) trimmedChunk(g group, leaf int) (dictionary storage.Span, pages
 
 // dictionaryEncodedPages returns how many of a chunk's pages need its dictionary. They are the
 // first ones, as a writer gives up on a dictionary when that has grown too large.
-func (f *footer) dictionaryEncodedPages(group, leaf, pages int) int {
+func (f footer) dictionaryEncodedPages(group, leaf, pages int) int {
 	const dictionaryPage = 2 // in Parquet's PageType
 	counted, encoded := 0, 0
 	for _, kind := range f.RowGroups[group].Columns[leaf].MetaData.EncodingStats {

@@ -5,12 +5,12 @@ package excerpt
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"tarn/internal/engine/query/cache"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
 )
@@ -24,8 +24,8 @@ type Want struct {
 	Filter table.Filter
 	// FirstRows, if positive, is how many rows from the file's start are enough.
 	FirstRows int64
-	// SkipsPages has pages left out to save bytes.
-	SkipsPages bool
+	// OnDisk is true of a file that DuckDB may open where it is, and pick from by itself.
+	OnDisk bool
 	// MaxBytes ends an excerpt at the next row group.
 	MaxBytes int64
 }
@@ -34,10 +34,11 @@ type Want struct {
 type Plan struct {
 	// Excerpts are in the order of their rows. There are none if no row is wanted.
 	Excerpts []Excerpt
+	// InPlace is true if the file is read where it is. Its one excerpt then only counts what is
+	// wanted, and LegacyCalendar says whether any of that is in Spark's legacy calendar.
+	InPlace, LegacyCalendar bool
 	// RowGroups are read from, and SkippedRowGroups are not.
 	RowGroups, SkippedRowGroups int
-	// Sliced is true if a row group is cut into several excerpts, as its rows are too wide to be read together.
-	Sliced bool
 }
 
 // WholePlan reads all of a file without a look at its footer, and so takes it for one row group.
@@ -45,42 +46,58 @@ func WholePlan(file *cache.File) Plan {
 	return Plan{Excerpts: []Excerpt{Whole(file)}, RowGroups: 1}
 }
 
-// NewPlan reads a file's footer, and perhaps its page indexes. What is odd about a file is
-// left for DuckDB to judge: the plan is then to read it whole.
+// NewPlan reads a file's footer, and perhaps its page indexes.
 func NewPlan(ctx context.Context, file *cache.File, want Want) (plan Plan, err error) {
 	defer func() {
-		// arrow-go panics on a damaged page index, and on a type that it does not know.
-		if recover() != nil || errors.Is(err, errUnusual) {
+		// arrow-go panics on a damaged page index, which DuckDB has no use for.
+		if recover() != nil {
 			plan, err = WholePlan(file), nil
 		}
 	}()
-	err = withFooter(ctx, file, func(f *footer) (err error) {
-		plan, err = f.plan(ctx, file, want)
+	err = datafile.WithFooter(ctx, file.Tail, func(f *datafile.Footer) (err error) {
+		plan, err = footer{f}.plan(ctx, file, want)
 		return err
 	})
 	return plan, err
 }
 
-func (f *footer) plan(ctx context.Context, file *cache.File, want Want) (Plan, error) {
-	if len(f.RowGroups) == 0 {
+func (f footer) plan(ctx context.Context, file *cache.File, want Want) (Plan, error) {
+	switch {
+	case f.NumRows == 0:
 		return Plan{}, nil
+	case len(f.Columns) == 0 || !f.canBeExcerpted(file.Size):
+		return WholePlan(file), nil
 	}
 	p := planner{footer: f, file: file, want: want, columns: f.pickColumns(want.Columns, want.Mapping), filtered: f.findFiltered(want)}
 	groups, err := p.pickGroups(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
+	plan := Plan{RowGroups: len(groups), SkippedRowGroups: len(f.RowGroups) - len(groups)}
 	sliced := p.sliceWide(groups)
-	excerpts, err := p.excerpts(ctx, sliced)
-	return Plan{Excerpts: excerpts, RowGroups: len(groups), SkippedRowGroups: len(f.RowGroups) - len(groups), Sliced: len(sliced) > len(groups)}, err
+	if want.OnDisk && len(groups) > 0 && len(sliced) == len(groups) && !slices.ContainsFunc(p.columns, f.NeedsMending) {
+		plan.Excerpts, plan.InPlace, plan.LegacyCalendar = []Excerpt{p.count(groups)}, true, slices.ContainsFunc(p.columns, f.HoldsLegacy)
+		return plan, nil
+	}
+	plan.Excerpts, err = p.excerpts(ctx, sliced)
+	return plan, err
+}
+
+// count returns an excerpt that is not laid out.
+func (p *planner) count(groups []group) (e Excerpt) {
+	for _, g := range groups {
+		e.Rows += g.wanted.len()
+		e.Size += p.bytesIn(g.number)
+	}
+	return e
 }
 
 // planner holds what is wanted of a file, in the file's own terms.
 type planner struct {
-	*footer
+	footer
 	file     *cache.File
 	want     Want
-	columns  []column
+	columns  []datafile.Node
 	filtered map[*table.Column]filtered
 }
 
@@ -122,7 +139,7 @@ func (p *planner) pickGroups(ctx context.Context) ([]group, error) {
 		}
 		position = g.rows.end
 	}
-	maySpare := p.want.SkipsPages && bytes >= smallestTrimmed && (len(p.filtered) > 0 || p.want.FirstRows > 0)
+	maySpare := !p.want.OnDisk && bytes >= smallestTrimmed && (len(p.filtered) > 0 || p.want.FirstRows > 0)
 	if !maySpare && !slices.ContainsFunc(groups, p.isWide) {
 		return groups, nil
 	}

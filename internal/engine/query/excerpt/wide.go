@@ -18,13 +18,13 @@ const (
 func (p *planner) widestLeaf(g group) (widest int, rows int64) {
 	var total, most float64
 	for _, c := range p.columns {
-		chunk := p.RowGroups[g.number].Columns[c.leaves[0]]
-		if !c.isFlat() || !chunk.IsSetOffsetIndexOffset() {
+		chunk := p.RowGroups[g.number].Columns[c.Leaves.Start]
+		if !isFlat(c) || !chunk.IsSetOffsetIndexOffset() {
 			continue
 		}
 		bytes := float64(chunk.MetaData.TotalUncompressedSize)
 		if bytes > most {
-			widest, most = c.leaves[0], bytes
+			widest, most = c.Leaves.Start, bytes
 		}
 		total += bytes
 	}

@@ -83,12 +83,6 @@ func (c *child) handle(ctx context.Context, r request, send func(reply) error) e
 			return err
 		}
 		return send(reply{Positions: found})
-	case shape:
-		columns, err := db.Shape(ctx, r.Query.SQL)
-		if err != nil {
-			return err
-		}
-		return send(reply{Shape: columns})
 	default:
 		return sendRows(db.Rows(ctx, r.Query), send)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tarn/internal/engine/query/duck"
-	"tarn/internal/ground/types"
 	"tarn/internal/ground/wait"
 )
 
@@ -64,23 +63,12 @@ func (i *instance) Rows(ctx context.Context, query duck.Query) iter.Seq2[[]any, 
 	}
 }
 
-// ask makes a call that has one reply.
-func (i *instance) ask(ctx context.Context, operation operation, sql string) (answer reply, err error) {
-	err = i.process.call(ctx, request{Operation: operation, Query: duck.Query{SQL: sql}}, func(r reply) error {
-		answer = r
+func (i *instance) Positions(ctx context.Context, sql string) (found map[int]*roaring64.Bitmap, err error) {
+	err = i.process.call(ctx, request{Operation: positions, Query: duck.Query{SQL: sql}}, func(r reply) error {
+		found = r.Positions
 		return nil
 	})
-	return answer, err
-}
-
-func (i *instance) Positions(ctx context.Context, sql string) (map[int]*roaring64.Bitmap, error) {
-	answer, err := i.ask(ctx, positions, sql)
-	return answer.Positions, err
-}
-
-func (i *instance) Shape(ctx context.Context, sql string) (types.Type, error) {
-	answer, err := i.ask(ctx, shape, sql)
-	return answer.Shape, err
+	return found, err
 }
 
 // producePass sends the child the parts of a source.

@@ -15,7 +15,6 @@ import (
 
 	"tarn/internal/engine/query/duck"
 	"tarn/internal/ground/fault"
-	"tarn/internal/ground/types"
 )
 
 // operation is a method of duck.Instance, which the server asks of a child, or a pass over
@@ -29,7 +28,6 @@ const (
 	add
 	rows
 	positions
-	shape
 	pass
 )
 
@@ -51,7 +49,6 @@ type reply struct {
 	// SQL is a part of a source.
 	SQL       string
 	Positions map[int]*roaring64.Bitmap
-	Shape     types.Type
 	// End is set in the last reply, which has nothing else.
 	End *ending
 }

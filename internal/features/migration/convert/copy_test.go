@@ -44,7 +44,7 @@ func TestEveryFileOfEveryVersionIsCopiedAndNoOther(t *testing.T) {
 	managed := f.set()
 	require.Equal(t, want, managed.DataKeys())
 	require.Equal(t, second+"\n", managed.Get(deltatest.LogKey(1, "json")))
-	require.Len(t, managed.Keys(), len(want)+6, "five commits and their times, but no dangling hint")
+	require.Len(t, managed.Keys(), len(want)+7, "five commits, their times and a checksum, but no dangling hint")
 
 	var files [2]os.FileInfo
 	for i, table := range []deltatest.Table{f.old, managed} {
@@ -228,6 +228,8 @@ func TestADryRunCountsWhatWouldBeCopied(t *testing.T) {
 	_, forecast, err := f.Migration.ForecastConversion(t.Context(), migration.Conversion{Ref: f.ref, Direction: metastore.SetManaged})
 	require.NoError(t, err)
 	require.Equal(t, before, f.old.Keys())
+	require.Equal(t, "test-table", forecast.Definition.Metadata.ID)
+	forecast.Definition = nil
 	require.Equal(t, convert.Forecast{Source: f.old.Root(), Target: f.set().Root(), Version: 1, Files: 2, Bytes: 4, CrossStore: true}, forecast)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/replicate"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
@@ -19,6 +20,8 @@ type Forecast struct {
 	Files, Bytes int64
 	// CrossStore is true if the data would pass through Tarn.
 	CrossStore bool
+	// Definition is nil if the table could not be opened. It cannot read the log.
+	Definition *delta.Snapshot
 	// Blocker is why it would be refused, or nil.
 	Blocker error
 }
@@ -56,6 +59,7 @@ func (c *Converter) forecast(ctx context.Context, past history, request Request,
 	if err != nil {
 		return err
 	}
+	forecast.Definition = &delta.Snapshot{State: snapshot.State, Schema: snapshot.Schema, Log: snapshot.Log}
 	options := replicate.Options{MayRead: request.MayRead}
 	if converted, _ := metastore.LastSuccess(past.handovers); h.Direction == metastore.UnsetManaged {
 		if options.Rejoin, err = c.openRejoin(ctx, converted); err != nil {

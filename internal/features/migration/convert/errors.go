@@ -44,7 +44,7 @@ func failed(direction metastore.Direction) fault.Class {
 // classify gives the failures of a copy the classes that users know.
 func classify(direction metastore.Direction, err error) error {
 	if files, ok := errors.AsType[*replicate.FilesError](err); ok {
-		return failed(direction).Sub("FILE_VALIDATION_FAILED").New("%w; restore them, or remove them from the table (FSCK REPAIR TABLE in Spark or deltalake), and run the statement again", files)
+		return failed(direction).Sub("FILE_VALIDATION_FAILED").New("%w; restore them, or give their rows up with FSCK REPAIR TABLE, and run the statement again", files)
 	}
 	if damage, ok := errors.AsType[verify.Problems](err); ok && !errors.Is(err, ErrCleanupHeld) {
 		return failed(direction).Sub("FILE_VALIDATION_FAILED").New("%w, and run the statement again", damage)

@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sort"
@@ -16,7 +17,6 @@ import (
 const (
 	logRetentionProperty = "delta.logRetentionDuration"
 	logCleanupProperty   = "delta.enableExpiredLogCleanup"
-	protectedProperty    = "delta.requireCheckpointProtectionBeforeVersion"
 
 	defaultLogRetention = 30 * 24 * time.Hour
 	// Younger files always stay. A slow writer could take the place of a deleted
@@ -86,7 +86,7 @@ func planLogCleanup(ctx context.Context, table *delta.Snapshot, approve Approver
 	if err != nil || first == 0 {
 		return nil, err
 	}
-	var starts, rest []storage.Object
+	var checkpoints, starts, rest []storage.Object
 	var kept []delta.Checkpoint
 	for _, checkpoint := range slices.Concat(listing.Checkpoints, listing.Alternatives) {
 		if checkpoint.Version() >= first {
@@ -94,7 +94,7 @@ func planLogCleanup(ctx context.Context, table *delta.Snapshot, approve Approver
 			continue
 		}
 		for _, file := range checkpoint {
-			starts = append(starts, file.Object)
+			checkpoints = append(checkpoints, file.Object)
 		}
 	}
 	for _, file := range slices.Concat(listing.Commits, listing.Checksums, listing.Compactions) {
@@ -105,13 +105,18 @@ func planLogCleanup(ctx context.Context, table *delta.Snapshot, approve Approver
 		}
 	}
 	sidecars, err := unusedSidecars(ctx, table.Log, kept)
-	if err != nil || len(starts)+len(rest)+len(sidecars) == 0 {
+	if err != nil || len(checkpoints)+len(starts)+len(rest)+len(sidecars) == 0 {
 		return nil, err
 	}
-	if err := approve(ctx, slices.Concat(starts, rest, sidecars), listing.CheckpointsAt(first)); err != nil {
+	if err := approve(ctx, slices.Concat(checkpoints, starts, rest, sidecars), listing.CheckpointsAt(first)); err != nil {
 		return nil, err
 	}
-	return [][]storage.Object{starts, rest, sidecars}, anchor(ctx, table.Log, listing, first)
+	steps := [][]storage.Object{slices.Concat(checkpoints, starts), rest, sidecars}
+	if table.Protocol.Has(delta.CheckpointProtection) {
+		// Its checkpoints hide commits with dropped features from older readers, and so must outlast them.
+		steps = [][]storage.Object{starts, rest, checkpoints, sidecars}
+	}
+	return steps, anchor(ctx, table.Log, listing, first)
 }
 
 // firstRetained returns the version of the newest checkpoint from which all versions
@@ -142,7 +147,7 @@ func firstRetained(ctx context.Context, table *delta.Snapshot, listing delta.Lis
 	}
 	first := checkpoints[len(checkpoints)-1].Version()
 	// Protected history goes all at once, or not at all.
-	protected, unreadable := strconv.ParseInt(table.Metadata.Configuration[protectedProperty], 10, 64)
+	protected, unreadable := strconv.ParseInt(cmp.Or(table.Metadata.Configuration[delta.ProtectedBeforeProperty], "0"), 10, 64)
 	if table.Protocol.Has(delta.CheckpointProtection) && (unreadable != nil || first < protected) {
 		first = 0
 	}

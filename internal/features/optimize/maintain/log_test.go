@@ -59,7 +59,7 @@ func TestLogCleanupKeepsRetainedVersionsReadable(t *testing.T) {
 	}
 	table.Put("_delta_log/_last_checkpoint", `{"version":2,"size":4}`)
 	require.Empty(t, tidy(t, table, nil))
-	require.Equal(t, []string{"0.json", "1.json", "2.checkpoint.parquet", "2.json", "3.crc", "3.json"}, tidy(t, table, approveAll))
+	require.Equal(t, []string{"0.json", "1.json", "2.checkpoint.parquet", "2.crc", "2.json", "3.crc", "3.json"}, tidy(t, table, approveAll))
 	require.JSONEq(t, `{"version":7,"size":9}`, table.Get("_delta_log/_last_checkpoint"))
 	for version := int64(4); version <= 7; version++ {
 		snapshot, err := table.At(t.Context(), version)
@@ -77,9 +77,10 @@ func TestLogCleanupObeysTheTable(t *testing.T) {
 	}{
 		{[]string{withProperty("delta.enableExpiredLogCleanup", "false")}, 0},
 		{[]string{withProperty("delta.logRetentionDuration", "interval 50 days")}, 0},
-		{[]string{withProperty("delta.logRetentionDuration", "interval 0 days")}, 5},
+		{[]string{withProperty("delta.logRetentionDuration", "interval 0 days")}, 6},
 		{[]string{protected, withProperty("delta.requireCheckpointProtectionBeforeVersion", "5")}, 0},
-		{[]string{protected, withProperty("delta.requireCheckpointProtectionBeforeVersion", "4")}, 5},
+		{[]string{protected, withProperty("delta.requireCheckpointProtectionBeforeVersion", "4")}, 6},
+		{[]string{protected}, 6},
 	} {
 		table, _ := agedTable(t, c.first...)
 		require.Len(t, tidy(t, table, approveAll), c.gone, c.first)
@@ -97,7 +98,7 @@ func TestLogCleanupKeepsSidecarsInUse(t *testing.T) {
 	table.Put(delta.SidecarDir+"/unused.parquet", "x")
 	clock.Skip(3 * day)
 	table.Put(delta.SidecarDir+"/young.parquet", "x")
-	require.Equal(t, []string{"0.json", "1.json", "2.checkpoint.parquet", "2.json", "3.json", "_sidecars/unused.parquet"}, tidy(t, table, approveAll))
+	require.Equal(t, []string{"0.json", "1.json", "2.checkpoint.parquet", "2.crc", "2.json", "3.json", "_sidecars/unused.parquet"}, tidy(t, table, approveAll))
 }
 
 func TestLogCleanupRefusesADamagedCheckpoint(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/stretchr/testify/require"
 
@@ -87,7 +88,9 @@ func (e events) onlyFooter() *metadata.FileMetaData {
 	require.Len(e.t, files, 1)
 	paths, err := statement.Fetch(e.t.Context(), writetest.ReadAll(e.t, e.Current(e.t)))
 	require.NoError(e.t, err)
-	footer, err := metadata.NewFileMetaData(query.RawFooter(paths[0]), nil)
+	reader, err := file.OpenParquetFile(paths[0], false)
+	require.NoError(e.t, err)
+	footer, err := reader.MetaData(), reader.Close()
 	require.NoError(e.t, err)
 	return footer
 }

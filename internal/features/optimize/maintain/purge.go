@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/schema"
-
 	"tarn/internal/engine/query"
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/parallel"
@@ -36,7 +34,7 @@ func holdsDeadData(ctx context.Context, snapshot *delta.Snapshot, files []delta.
 	return func(f delta.ScanFile) bool { return byNumber[f.Number] }, err
 }
 
-func hasDroppedColumn(ctx context.Context, table *delta.Snapshot, f delta.ScanFile) (bool, error) {
+func hasDroppedColumn(ctx context.Context, table *delta.Snapshot, f delta.ScanFile) (found bool, err error) {
 	at, err := delta.Resolve(table.Log.Root(), f.Path)
 	if err != nil {
 		return false, err
@@ -45,35 +43,29 @@ func hasDroppedColumn(ctx context.Context, table *delta.Snapshot, f delta.ScanFi
 	if err != nil {
 		return false, err
 	}
-	reader, err := file.NewParquetReader(storage.ReaderAt(ctx, table.Log.Store(), object))
-	if err != nil {
-		return false, query.ErrReadFile.Sub("NO_HINT").New("cannot read the footer of %s: %w; try again, or restore the file from a backup", at, err)
-	}
-	stored, properties := reader.MetaData().Schema, table.Metadata.Configuration
+	properties := table.Metadata.Configuration
 	hidden := []string{properties[delta.RowIDColumnProperty], properties[delta.RowVersionColumnProperty]}
-	for i := range stored.NumColumns() {
-		path := schema.ColumnPathFromNode(stored.Column(i).SchemaNode())
-		if !slices.Contains(hidden, path[0]) && !hasLeaf(table.Mapping(), table.Schema, path) {
-			return true, nil
-		}
-	}
-	return false, nil
+	err = datafile.WithFooter(ctx, datafile.TailOf(storage.ReaderAt(ctx, table.Log.Store(), object)), func(footer *datafile.Footer) error {
+		columns := slices.DeleteFunc(footer.Columns, func(column datafile.Node) bool { return slices.Contains(hidden, column.Name) })
+		found = holdsDropped(table.Mapping(), table.Schema, datafile.Node{Children: columns})
+		return nil
+	})
+	return found, query.Unreadable(at, err)
 }
 
-// hasLeaf follows a Parquet column's path. It may not find one in a list of an old
-// encoding, which only costs a rewrite.
-func hasLeaf(mapping table.MappingMode, t types.Type, path []string) bool {
-	switch {
-	case t.Kind == types.Struct:
-		return len(path) > 0 && slices.ContainsFunc(t.Fields, func(f types.Field) bool {
-			return strings.EqualFold(mapping.PhysicalName(f), path[0]) && hasLeaf(mapping, f.Type, path[1:])
+// holdsDropped reports whether something in a file has a field that its type in the table lacks.
+func holdsDropped(mapping table.MappingMode, t types.Type, stored datafile.Node) bool {
+	if t.Kind == types.Struct {
+		return slices.ContainsFunc(stored.Children, func(child datafile.Node) bool {
+			i := slices.IndexFunc(t.Fields, func(f types.Field) bool { return strings.EqualFold(mapping.PhysicalName(f), child.Name) })
+			return i < 0 || holdsDropped(mapping, t.Fields[i].Type, child)
 		})
-	case t.Element == nil:
-		return true
-	case len(path) < 2:
-		return false
-	case t.Key != nil && path[1] == "key":
-		return hasLeaf(mapping, *t.Key, path[2:])
 	}
-	return hasLeaf(mapping, *t.Element, path[2:])
+	switch {
+	case t.Kind != stored.Kind:
+		return false
+	case t.Kind == types.Map:
+		return holdsDropped(mapping, *t.Key, stored.Children[0]) || holdsDropped(mapping, *t.Element, stored.Children[1])
+	}
+	return holdsDropped(mapping, *t.Element, stored.Children[0])
 }

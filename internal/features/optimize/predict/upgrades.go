@@ -41,8 +41,11 @@ func UpgradeProperties() map[delta.Feature]string {
 func (m *Memory) NoteDefinition(state delta.State) {
 	m.Survey.Upgrades = nil
 	m.Survey.HasUniForm = state.Metadata.Configuration[delta.FormatsProperty] != ""
+	forbids := func(feature delta.Feature) bool {
+		return feature == delta.RowTracking && state.Enforces(delta.IcebergWriterCompat)
+	}
 	for feature, property := range UpgradeProperties() {
-		if _, set := state.Metadata.Configuration[property]; set || state.Protocol.Has(feature) {
+		if _, set := state.Metadata.Configuration[property]; set || state.Protocol.Has(feature) || forbids(feature) {
 			m.decline(feature)
 		} else {
 			m.Survey.Upgrades = append(m.Survey.Upgrades, feature)

@@ -1,12 +1,10 @@
 package evolve
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 
-	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
 )
@@ -57,7 +55,7 @@ func (d *Draft) RenameColumn(path Path, to string) error {
 	if d.base.Mapping() == table.NoMapping {
 		return ErrRenameNeedsMapping.New("renaming a column needs column mapping; %s", enableMapping)
 	}
-	field.Name = to
+	*field = field.Renamed(to)
 	rename := func(p Path) Path {
 		if p.startsWith(path) {
 			p[len(path)-1] = to
@@ -95,61 +93,6 @@ func (d *Draft) DropColumn(path Path) error {
 		return p
 	})
 	return nil
-}
-
-type typeChange struct {
-	From types.Type `json:"fromType"`
-	To   types.Type `json:"toType"`
-}
-
-// WidenColumn gives a field a type that holds all the values of its present one.
-func (d *Draft) WidenColumn(path Path, to types.Type) error {
-	field, err := d.Field(path)
-	switch {
-	case err != nil || field.Type.String() == to.String():
-		return err
-	case !Widens(field.Type, to) || d.isPartition(path):
-		return ErrTypeChange.New("%s cannot change from %s to %s in place; rewrite the table with CREATE OR REPLACE TABLE ... AS SELECT", path, field.Type, to)
-	case !d.enabled(typeWideningProperty):
-		return ErrTypeChange.New("widening %s from %s to %s needs the property %s; set it to true, after checking that the table's other engines support it", path, field.Type, to, typeWideningProperty)
-	}
-	var changes []json.RawMessage
-	if earlier, ok := field.Metadata[typeChangesKey]; ok {
-		if err := json.Unmarshal(earlier, &changes); err != nil {
-			return delta.ErrDamagedLog.New("the %s of %s are not a list; restore the log from a backup", typeChangesKey, path)
-		}
-	}
-	change, err := json.Marshal(typeChange{From: field.Type, To: to})
-	if err != nil {
-		return err
-	}
-	field.Type = to
-	if field.Metadata == nil {
-		field.Metadata = types.Metadata{}
-	}
-	field.Metadata[typeChangesKey], err = json.Marshal(append(changes, change))
-	return err
-}
-
-// Widens reports whether one type holds every value of another, by Delta's rules.
-func Widens(from, to types.Type) bool {
-	integers := []types.Kind{types.Byte, types.Short, types.Integer, types.Long}
-	rank := slices.Index(integers, from.Kind)
-	switch to.Kind {
-	case types.Double:
-		return from.Kind == types.Float || rank >= 0 && from.Kind != types.Long
-	case types.TimestampNTZ:
-		return from.Kind == types.Date
-	case types.Decimal:
-		if from.Kind == types.Long {
-			from = types.DecimalOf(20, 0)
-		} else if rank >= 0 {
-			from = types.DecimalOf(10, 0)
-		}
-		return from.Kind == types.Decimal && to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale
-	default:
-		return rank >= 0 && slices.Index(integers, to.Kind) > rank
-	}
 }
 
 // PartitionBy sets the partition columns of a new definition.

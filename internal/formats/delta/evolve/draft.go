@@ -3,6 +3,7 @@
 package evolve
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
@@ -37,6 +38,8 @@ type Draft struct {
 	// inherited is a schema that some engine has accepted. Its names and types may
 	// stay, even where Tarn would refuse them.
 	inherited types.Type
+	// allowsIntervals is true if files that hold some are to be taken over.
+	allowsIntervals bool
 	// namesCopy is true if the change gives the location of Compatibility Mode.
 	namesCopy bool
 }
@@ -63,7 +66,7 @@ func New(base *delta.Snapshot, columns []types.Field) *Draft {
 		d.protocol = newProtocol
 	}
 	d.Schema = rebuild(types.StructOf(columns...), func(f *types.Field) {
-		for _, key := range []string{types.PhysicalNameKey, types.ColumnIDKey, types.NestedIDsKey, typeChangesKey, identityMarkKey} {
+		for _, key := range []string{types.PhysicalNameKey, types.ColumnIDKey, types.NestedIDsKey, typeChangesKey, delta.IdentityMarkKey} {
 			delete(f.Metadata, key)
 		}
 	})
@@ -87,10 +90,17 @@ func Like(ctx context.Context, base, model *delta.Snapshot) (*Draft, error) {
 	return d, err
 }
 
+// AllowIntervals lets the table have such columns. Spark reads and writes them, but would not
+// create the table, and other engines refuse it.
+func (d *Draft) AllowIntervals() { d.allowsIntervals = true }
+
 // keepHistoryProperties carries over from base what describes the table's whole
 // history, and not one version.
 func (d *Draft) keepHistoryProperties() {
-	for _, key := range []string{delta.CommitTimesProperty, delta.CommitTimesSinceVersion, delta.CommitTimesSinceTimestamp, maxColumnIDProperty} {
+	for _, key := range []string{
+		delta.CommitTimesProperty, delta.CommitTimesSinceVersion, delta.CommitTimesSinceTimestamp,
+		maxColumnIDProperty, delta.ProtectedBeforeProperty, delta.RowsSuspendedProperty,
+	} {
 		delete(d.properties, key)
 		if value, ok := d.base.Metadata.Configuration[key]; ok {
 			d.properties[key] = value
@@ -101,11 +111,14 @@ func (d *Draft) keepHistoryProperties() {
 // Snapshot returns the base snapshot under the draft's definition, for writing or
 // checking rows. It refuses a definition that breaks a rule.
 func (d *Draft) Snapshot() (*delta.Snapshot, error) {
-	if err := d.validate(); err != nil {
+	if err := cmp.Or(d.protocol.CheckAlterable(), d.validate()); err != nil {
 		return nil, err
 	}
 	d.assignColumnIDs()
 	d.protocol = d.protocol.With(slices.DeleteFunc(d.neededFeatures(), d.isDormant)...)
+	if err := d.checkIcebergRules(); err != nil {
+		return nil, err
+	}
 	if !d.enabled(delta.CommitTimesProperty) {
 		delete(d.properties, delta.CommitTimesSinceVersion)
 		delete(d.properties, delta.CommitTimesSinceTimestamp)
@@ -146,43 +159,20 @@ func (d *Draft) Transaction(ctx context.Context, operation string, parameters ma
 	if tx.Domains, err = d.clusteringDomain(); err != nil {
 		return nil, err
 	}
-	tracked := d.base.Metadata.Enabled(delta.RowTrackingProperty) && d.base.Protocol.Has(delta.RowTracking)
-	if d.keepsFiles && d.tracksRows() && !tracked {
-		return tx, d.backfillRowIDs(ctx, tx)
+	switch {
+	case d.keepsFiles && d.tracksRows() && !d.base.TracksRows():
+		err = d.backfillRowIDs(ctx, tx)
+	case d.base.Protocol.Has(delta.RowTracking) && !d.protocol.Has(delta.RowTracking):
+		err = d.forgetRowIDs(ctx, tx)
+	case d.base.Protocol.Has(delta.Domains) && !d.protocol.Has(delta.Domains):
+		err = d.checkNoDomains(ctx)
 	}
-	return tx, nil
+	return tx, err
 }
 
 func (d *Draft) enabled(property string) bool {
 	return delta.Metadata{Configuration: d.properties}.Enabled(property)
 }
 
-func (d *Draft) tracksRows() bool {
-	return d.enabled(delta.RowTrackingProperty) && d.protocol.Has(delta.RowTracking)
-}
-
 // EveryFile is the Reads of a transaction that depends on all of a table's rows.
 func EveryFile(delta.Add) bool { return true }
-
-// backfillRowIDs adds again the files that have no row ids, for the commit to assign.
-func (d *Draft) backfillRowIDs(ctx context.Context, tx *delta.Transaction) error {
-	tx.Reads = EveryFile
-	for add, err := range d.base.Files(ctx, delta.WholeFiles) {
-		if err != nil {
-			return err
-		}
-		if add.BaseRowID == nil {
-			add.DataChange = false
-			tx.Adds = append(tx.Adds, add)
-		}
-	}
-	return nil
-}
-
-func (d *Draft) nameRowTrackingColumns() {
-	for key, prefix := range map[string]string{delta.RowIDColumnProperty: "_row-id-col-", delta.RowVersionColumnProperty: "_row-commit-version-col-"} {
-		if d.properties[key] == "" {
-			d.properties[key] = prefix + uuid.NewString()
-		}
-	}
-}

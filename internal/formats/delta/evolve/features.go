@@ -1,7 +1,10 @@
 package evolve
 
 import (
+	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
@@ -22,7 +25,8 @@ var addableFeatures = []delta.Feature{
 	delta.AppendOnly, delta.Invariants, delta.CheckConstraints, delta.ChangeDataFeed, delta.GeneratedColumns,
 	delta.ColumnMapping, delta.IdentityColumns, delta.ColumnDefaults, delta.DeletionVectors, delta.RowTracking,
 	delta.TimestampNTZ, delta.Domains, delta.V2Checkpoint, delta.VacuumProtocolCheck, delta.InCommitTimestamps,
-	delta.TypeWidening, delta.VariantType, delta.CatalogManaged,
+	delta.TypeWidening, delta.VariantType, delta.VariantShredding, delta.CatalogManaged, delta.Clustering,
+	delta.CheckpointProtection, delta.MaterializePartition,
 }
 
 // neededFeatures returns the features that the draft's schema and properties use.
@@ -32,23 +36,26 @@ func (d *Draft) neededFeatures() []delta.Feature {
 		return slices.ContainsFunc(fields, func(f types.Field) bool { return f.Metadata[key] != nil })
 	}
 	tracksRows := d.enabled(delta.RowTrackingProperty) || d.protocol.Has(delta.RowTracking)
+	shreds := d.enabled(shreddingProperty) || d.protocol.Has(delta.VariantShredding)
 	var needed []delta.Feature
 	for feature, used := range map[delta.Feature]bool{
-		delta.AppendOnly:         d.enabled(delta.AppendOnlyProperty),
-		delta.Invariants:         annotated(invariantsKey) || slices.ContainsFunc(fields, func(f types.Field) bool { return !f.Nullable }),
-		delta.CheckConstraints:   len(Checks(d.properties)) > 0,
-		delta.ChangeDataFeed:     d.enabled(delta.ChangeDataFeedProperty),
-		delta.GeneratedColumns:   annotated(GeneratedKey),
-		delta.ColumnMapping:      d.askedMapping() != table.NoMapping,
-		delta.IdentityColumns:    annotated(IdentityStartKey),
-		delta.DeletionVectors:    d.enabled(delta.DeletionVectorsProperty),
-		delta.RowTracking:        tracksRows,
-		delta.Domains:            tracksRows,
-		delta.InCommitTimestamps: d.enabled(delta.CommitTimesProperty),
-		delta.V2Checkpoint:       d.properties[checkpointPolicyProperty] == "v2",
-		delta.TimestampNTZ:       d.Schema.Contains(types.TimestampNTZ),
-		delta.TypeWidening:       d.enabled(typeWideningProperty) && !d.protocol.Has(delta.TypeWidening+"-preview"),
-		delta.VariantType:        d.Schema.Contains(types.Variant) && !d.protocol.Has(delta.VariantType+"-preview"),
+		delta.AppendOnly:           d.enabled(delta.AppendOnlyProperty),
+		delta.Invariants:           annotated(invariantsKey) || slices.ContainsFunc(fields, func(f types.Field) bool { return !f.Nullable }),
+		delta.CheckConstraints:     len(Checks(d.properties)) > 0,
+		delta.ChangeDataFeed:       d.enabled(delta.ChangeDataFeedProperty),
+		delta.GeneratedColumns:     annotated(GeneratedKey),
+		delta.ColumnMapping:        d.askedMapping() != table.NoMapping,
+		delta.IdentityColumns:      annotated(delta.IdentityStartKey),
+		delta.DeletionVectors:      d.enabled(delta.DeletionVectorsProperty),
+		delta.RowTracking:          tracksRows,
+		delta.Domains:              tracksRows || d.protocol.Has(delta.Clustering),
+		delta.InCommitTimestamps:   d.enabled(delta.CommitTimesProperty),
+		delta.V2Checkpoint:         d.properties[checkpointPolicyProperty] == "v2",
+		delta.TimestampNTZ:         d.Schema.Contains(types.TimestampNTZ),
+		delta.TypeWidening:         d.enabled(typeWideningProperty) && !d.protocol.Has(delta.TypeWidening+"-preview"),
+		delta.VariantType:          (d.Schema.Contains(types.Variant) || shreds) && !d.protocol.Has(delta.VariantType+"-preview"),
+		delta.VariantShredding:     shreds && !d.protocol.Has(delta.VariantShredding+"-preview"),
+		delta.MaterializePartition: d.enabled(materializeProperty),
 	} {
 		if used {
 			needed = append(needed, feature)
@@ -101,9 +108,15 @@ func (d *Draft) DropFeature(name string) error {
 		if slices.Contains(d.neededFeatures(), feature) {
 			return ErrFeatureInUse.New("the table has CHECK constraints; drop them first with ALTER TABLE ... DROP CONSTRAINT")
 		}
+	case delta.RowTracking:
+		d.unsetRowTracking()
+	case delta.Domains:
+		if slices.Contains(d.neededFeatures(), feature) {
+			return ErrDependentFeature.New("row tracking and clustering keep their state in %s; drop rowTracking first, or keep it", feature)
+		}
 	case delta.VacuumProtocolCheck, delta.CatalogManaged:
 	default:
-		return ErrFeatureNotRemovable.New("Tarn cannot drop %s, only catalogManaged, inCommitTimestamp, checkConstraints and vacuumProtocolCheck; copy the rows to a new table with CREATE TABLE ... AS SELECT", feature)
+		return ErrFeatureNotRemovable.New("Tarn cannot drop %s, only catalogManaged, inCommitTimestamp, rowTracking, domainMetadata, checkConstraints and vacuumProtocolCheck; copy the rows to a new table with CREATE TABLE ... AS SELECT", feature)
 	}
 	d.protocol = d.protocol.Without(feature)
 	// Plain version numbers suit more engines, if they mean the same features.
@@ -111,4 +124,12 @@ func (d *Draft) DropFeature(name string) error {
 		d.protocol = plain
 	}
 	return nil
+}
+
+func (d *Draft) checkNoDomains(ctx context.Context) error {
+	domains, err := d.base.Domains(ctx)
+	if len(domains) > 0 {
+		return ErrDependentFeature.New("the table has the domains %s; have the engine that added them remove them first", strings.Join(slices.Sorted(maps.Keys(domains)), ", "))
+	}
+	return err
 }

@@ -11,18 +11,14 @@ import (
 
 // Keys of field metadata.
 const (
-	DefaultKey          = "CURRENT_DEFAULT"
-	GeneratedKey        = "delta.generationExpression"
-	IdentityStartKey    = "delta.identity.start"
-	IdentityStepKey     = "delta.identity.step"
-	IdentityExplicitKey = "delta.identity.allowExplicitInsert"
-	identityMarkKey     = "delta.identity.highWaterMark"
-	invariantsKey       = "delta.invariants"
-	typeChangesKey      = "delta.typeChanges"
+	DefaultKey     = "CURRENT_DEFAULT"
+	GeneratedKey   = "delta.generationExpression"
+	invariantsKey  = "delta.invariants"
+	typeChangesKey = "delta.typeChanges"
 )
 
 // Annotate sets a key of a field's metadata.
-func Annotate[V string | int64 | bool](f *types.Field, key string, value V) {
+func Annotate[V string | int64 | bool | map[string]int64 | []json.RawMessage](f *types.Field, key string, value V) {
 	metadata := types.Metadata{}
 	maps.Copy(metadata, f.Metadata)
 	metadata[key], _ = json.Marshal(value) // These types always encode.
@@ -30,7 +26,11 @@ func Annotate[V string | int64 | bool](f *types.Field, key string, value V) {
 }
 
 // rebuild returns a deep copy of t, with edit applied to each field, outer ones first.
+// It leaves alone the inside of a user-defined type, which is not the table's to change.
 func rebuild(t types.Type, edit func(*types.Field)) types.Type {
+	if t.UserDefined != "" {
+		return t
+	}
 	if t.Key != nil {
 		t.Key = new(rebuild(*t.Key, edit))
 	}
@@ -58,8 +58,11 @@ func Plain(columns []types.Field) []types.Field {
 	}).Fields
 }
 
-// nestedTypes returns t and every type within it.
+// nestedTypes returns t and every type within it, but for those that are user-defined.
 func nestedTypes(t types.Type) []types.Type {
+	if t.UserDefined != "" {
+		return nil
+	}
 	nested := []types.Type{t}
 	for _, inner := range []*types.Type{t.Key, t.Element} {
 		if inner != nil {
@@ -93,6 +96,9 @@ func (d *Draft) structAt(path Path) (*types.Type, error) {
 			t = t.Key
 		default:
 			return nil, notFound(path[:i+1])
+		}
+		if t.UserDefined != "" {
+			return nil, ErrTypeChange.New("%s is of a user-defined type, whose fields cannot be changed; change the column as a whole", path[:i+1])
 		}
 	}
 	if t.Kind != types.Struct {

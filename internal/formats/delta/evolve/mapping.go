@@ -1,6 +1,7 @@
 package evolve
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -42,11 +43,40 @@ func (d *Draft) assignColumnIDs() {
 		if _, mapped := f.Metadata.Int(types.ColumnIDKey); !mapped {
 			last++
 			Annotate(f, types.ColumnIDKey, last)
-			Annotate(f, types.PhysicalNameKey, "col-"+uuid.NewString())
+			Annotate(f, types.PhysicalNameKey, d.physicalName(last))
 		}
 		if upgrading {
 			Annotate(f, types.PhysicalNameKey, f.Name)
 		}
+		if d.state().IcebergCompat() >= 2 {
+			last = assignNestedIDs(f, last)
+		}
 	})
 	d.properties[maxColumnIDProperty] = strconv.FormatInt(last, 10)
+}
+
+func (d *Draft) physicalName(id int64) string {
+	if d.state().Enforces(delta.IcebergWriterCompat) {
+		return "col-" + strconv.FormatInt(id, 10)
+	}
+	return "col-" + uuid.NewString()
+}
+
+// assignNestedIDs numbers the elements, keys and values of a field that have no id, and
+// returns the last id that is then in use.
+func assignNestedIDs(f *types.Field, last int64) int64 {
+	ids := map[string]int64{}
+	// A new field has none.
+	_ = json.Unmarshal(f.Metadata[types.NestedIDsKey], &ids)
+	known := len(ids)
+	for _, path := range types.NestedPaths(f.Metadata.Text(types.PhysicalNameKey), f.Type) {
+		if ids[path] == 0 {
+			last++
+			ids[path] = last
+		}
+	}
+	if len(ids) > known {
+		Annotate(f, types.NestedIDsKey, ids)
+	}
+	return last
 }

@@ -18,6 +18,8 @@ const (
 	maxColumnIDProperty      = "delta.columnMapping.maxColumnId"
 	readerVersionProperty    = "delta.minReaderVersion"
 	writerVersionProperty    = "delta.minWriterVersion"
+	shreddingProperty        = "delta.enableVariantShredding"
+	materializeProperty      = "delta.enableMaterializePartitionColumnsFeature"
 	featurePrefix            = "delta.feature."
 )
 
@@ -49,42 +51,57 @@ func fileSize(value string) (string, bool, string) {
 	return value, regexp.MustCompile(`^(?i)[1-9][0-9]*([kmgt]?b?)$`).MatchString(value), "a size such as 134217728 or '128mb'"
 }
 
+func formatVersion(value string) (string, bool, string) {
+	return value, regexp.MustCompile(`^(1\.0\.0|2\.\d+\.\d+)$`).MatchString(value), "1.0.0, or a version such as 2.12.0"
+}
+
 func anyText(value string) (string, bool, string) { return value, true, "" }
 
 // settable returns the rule for each delta.* property that users may set.
 func settable() map[string]valueRule {
 	boolean := oneOf("true", "false")
 	return map[string]valueRule{
-		delta.AppendOnlyProperty:                boolean,
-		delta.ChangeDataFeedProperty:            boolean,
-		delta.DeletionVectorsProperty:           boolean,
-		delta.RowTrackingProperty:               boolean,
-		delta.CommitTimesProperty:               boolean,
-		delta.StructStatsProperty:               boolean,
-		delta.JSONStatsProperty:                 boolean,
-		typeWideningProperty:                    boolean,
-		"delta.enableExpiredLogCleanup":         boolean,
-		"delta.randomizeFilePrefixes":           boolean,
-		"delta.tuneFileSizesForRewrites":        boolean,
-		"delta.autoOptimize.optimizeWrite":      boolean,
-		"delta.autoOptimize.autoCompact":        oneOf("true", "false", "auto", "legacy"),
-		delta.ColumnMappingProperty:             oneOf("none", "name", "id"),
-		checkpointPolicyProperty:                oneOf("classic", "v2"),
-		"delta.isolationLevel":                  oneOf("WriteSerializable", "Serializable"),
-		delta.CheckpointIntervalProperty:        integerFrom(1),
-		"delta.randomPrefixLength":              integerFrom(1),
-		"delta.dataSkippingNumIndexedCols":      integerFrom(-1),
-		readerVersionProperty:                   oneOf("1", "2", "3"),
-		writerVersionProperty:                   oneOf("1", "2", "3", "4", "5", "6", "7"),
-		delta.FileRetentionProperty:             interval,
-		"delta.logRetentionDuration":            interval,
-		"delta.checkpointRetentionDuration":     interval,
-		"delta.setTransactionRetentionDuration": interval,
-		"delta.targetFileSize":                  fileSize,
-		statsColumnsProperty:                    anyText,
-		delta.FormatsProperty:                   formatList,
-		delta.CopyLocationProperty:              absoluteLocation,
-		delta.CopyIntervalProperty:              interval,
+		delta.AppendOnlyProperty:                             boolean,
+		delta.ChangeDataFeedProperty:                         boolean,
+		delta.DeletionVectorsProperty:                        boolean,
+		delta.RowTrackingProperty:                            boolean,
+		delta.CommitTimesProperty:                            boolean,
+		delta.StructStatsProperty:                            boolean,
+		delta.JSONStatsProperty:                              boolean,
+		delta.OlderChangeFeedProperty:                        boolean,
+		delta.PartitionsInFilesProperty:                      boolean,
+		shreddingProperty:                                    boolean,
+		materializeProperty:                                  boolean,
+		"delta.autoOptimize":                                 boolean,
+		"delta.enableFullRetentionRollback":                  boolean,
+		delta.CodecProperty:                                  oneOf("uncompressed", "none", "snappy", "gzip", "lz4", "lz4_raw", "zstd"),
+		"delta.parquet.format.version":                       formatVersion,
+		delta.StringBoundLengthProperty:                      integerFrom(0),
+		"delta.sampleRetentionDuration":                      interval,
+		"delta.dropFeatureTruncateHistory.retentionDuration": interval,
+		typeWideningProperty:                                 boolean,
+		"delta.enableExpiredLogCleanup":                      boolean,
+		"delta.randomizeFilePrefixes":                        boolean,
+		"delta.tuneFileSizesForRewrites":                     boolean,
+		"delta.autoOptimize.optimizeWrite":                   boolean,
+		"delta.autoOptimize.autoCompact":                     oneOf("true", "false", "auto", "legacy"),
+		delta.ColumnMappingProperty:                          oneOf("none", "name", "id"),
+		checkpointPolicyProperty:                             oneOf("classic", "v2"),
+		"delta.isolationLevel":                               oneOf("WriteSerializable", "Serializable"),
+		delta.CheckpointIntervalProperty:                     integerFrom(1),
+		"delta.randomPrefixLength":                           integerFrom(1),
+		"delta.dataSkippingNumIndexedCols":                   integerFrom(-1),
+		readerVersionProperty:                                oneOf("1", "2", "3"),
+		writerVersionProperty:                                oneOf("1", "2", "3", "4", "5", "6", "7"),
+		delta.FileRetentionProperty:                          interval,
+		"delta.logRetentionDuration":                         interval,
+		"delta.checkpointRetentionDuration":                  interval,
+		delta.TxnRetentionProperty:                           interval,
+		"delta.targetFileSize":                               fileSize,
+		statsColumnsProperty:                                 anyText,
+		delta.FormatsProperty:                                formatList,
+		delta.CopyLocationProperty:                           absoluteLocation,
+		delta.CopyIntervalProperty:                           interval,
 	}
 }
 
@@ -97,6 +114,7 @@ func isInternal(key string) bool {
 	return slices.ContainsFunc([]string{
 		maxColumnIDProperty, delta.RowIDColumnProperty, delta.RowVersionColumnProperty, delta.CommitTimesSinceVersion, delta.CommitTimesSinceTimestamp,
 		checkPrefix, keyPrefix, clusteringProperty, RowDeletionProperty, "delta.redirect", delta.TableIDProperty,
+		delta.ProtectedBeforeProperty, delta.RowsSuspendedProperty,
 	}, func(prefix string) bool { return hasPrefixFold(key, prefix) })
 }
 
@@ -147,17 +165,21 @@ func (d *Draft) setProperty(key, value string) error {
 		return nil
 	}
 	rule, known := settable()[key]
-	if hasPrefixFold(key, featurePrefix) {
+	iceberg := slices.IndexFunc(icebergFeatures, func(f delta.Feature) bool { return strings.EqualFold(f.EnablingProperty(), key) })
+	switch {
+	case hasPrefixFold(key, featurePrefix):
 		rule = oneOf("supported", "enabled")
-	} else if hasPrefixFold(key, "delta.enableIcebergCompat") {
-		return ErrUnknownProperty.New("Tarn's Iceberg reads do without %s, whose table feature locks some engines out; leave it out, and set '%s' to '%s'", key, delta.FormatsProperty, delta.IcebergFormat)
-	} else if !known {
+	case iceberg >= 0:
+		rule = oneOf("true", "false")
+	case !known:
 		return ErrUnknownProperty.New("%s is not a Delta property that Tarn supports; check its spelling, or use a key that does not start with delta", key)
 	}
 	normal, ok, expected := rule(strings.TrimSpace(value))
 	switch {
 	case !ok:
 		return fault.ErrInvalid.New("%q is not a value for %s; give %s", value, key, expected)
+	case iceberg >= 0:
+		return d.setIcebergProperty(icebergFeatures[iceberg], normal)
 	case !known:
 		return d.addFeature(key[len(featurePrefix):])
 	case key == readerVersionProperty || key == writerVersionProperty:

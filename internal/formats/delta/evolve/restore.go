@@ -40,6 +40,9 @@ func Restore(ctx context.Context, current, earlier *delta.Snapshot, parameters m
 		return nil, FileChanges{}, err
 	}
 	d.protocol = current.Protocol // A feature that was dropped stays dropped.
+	if !d.protocol.Has(delta.RowTracking) {
+		d.unsetRowTracking()
+	}
 	d.keepIdentityMarks()
 	tx, err := d.Transaction(ctx, "RESTORE", parameters)
 	if err != nil {
@@ -48,6 +51,11 @@ func Restore(ctx context.Context, current, earlier *delta.Snapshot, parameters m
 	files, err := slice.Collect(earlier.Files(ctx, delta.WholeFiles))
 	if err != nil {
 		return nil, FileChanges{}, err
+	}
+	for i := range files {
+		if !d.protocol.Has(delta.RowTracking) {
+			files[i].BaseRowID, files[i].DefaultRowCommitVersion = nil, nil
+		}
 	}
 	m, err := ReplaceFiles(ctx, current, tx, files)
 	if err != nil {
@@ -64,11 +72,11 @@ func Restore(ctx context.Context, current, earlier *delta.Snapshot, parameters m
 // keepIdentityMarks stops an identity value from being handed out a second time.
 func (d *Draft) keepIdentityMarks() {
 	for _, now := range d.base.Schema.Fields {
-		mark, marked := now.Metadata.Int(identityMarkKey)
+		mark, marked := now.Metadata.Int(delta.IdentityMarkKey)
 		for i, then := range d.Schema.Fields {
 			same := d.base.Mapping().PhysicalName(now) == d.mapping().PhysicalName(then)
 			if marked && same && continuesIdentity(then, now, mark) {
-				Annotate(&d.Schema.Fields[i], identityMarkKey, mark)
+				Annotate(&d.Schema.Fields[i], delta.IdentityMarkKey, mark)
 			}
 		}
 	}
@@ -77,8 +85,8 @@ func (d *Draft) keepIdentityMarks() {
 // continuesIdentity reports whether now is the sequence of then, and its mark is
 // further on. It is not if the table was replaced in between.
 func continuesIdentity(then, now types.Field, mark int64) bool {
-	step, _ := then.Metadata.Int(IdentityStepKey)
-	old, marked := then.Metadata.Int(identityMarkKey)
+	step, _ := then.Metadata.Int(delta.IdentityStepKey)
+	old, marked := then.Metadata.Int(delta.IdentityMarkKey)
 	same := func(key string) bool { return string(then.Metadata[key]) == string(now.Metadata[key]) }
-	return same(IdentityStartKey) && same(IdentityStepKey) && (!marked || (mark > old) == (step > 0))
+	return same(delta.IdentityStartKey) && same(delta.IdentityStepKey) && (!marked || (mark > old) == (step > 0))
 }

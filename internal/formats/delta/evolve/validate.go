@@ -60,7 +60,9 @@ func (d *Draft) validateField(f types.Field, inherited map[string]string) error 
 	if !old && (f.Name == "" || d.mapping() == table.NoMapping && strings.ContainsAny(f.Name, unmappedCharacters)) {
 		return ErrColumnName.New("the column name %q is empty or has one of %q; give it an alias or another name, or set the property '%s' to 'name'", f.Name, unmappedCharacters, delta.ColumnMappingProperty)
 	}
-	unstorable := func(t types.Type) bool { return !slices.Contains(storableKinds, t.Kind) }
+	unstorable := func(t types.Type) bool {
+		return !slices.Contains(storableKinds, t.Kind) && (!t.IsInterval() || !d.allowsIntervals) && (!t.IsGeospatial() || !d.protocol.Has(delta.Geospatial))
+	}
 	if slices.ContainsFunc(nestedTypes(f.Type), unstorable) && oldType != f.Type.String() {
 		return ErrColumnType.New("a Delta table cannot hold %s, of the type %s; cast it to another type", f.Name, f.Type)
 	}

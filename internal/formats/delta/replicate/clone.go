@@ -29,6 +29,15 @@ func CopyFiles(ctx context.Context, snapshot *delta.Snapshot, target *delta.Log,
 	if err := r.transfer(ctx, files, nil, r.lookByListing); err != nil {
 		return nil, err
 	}
+	if err := r.transferSound(ctx, files); err != nil {
+		return nil, err
+	}
+	for i, add := range adds {
+		// Its path is that of the copy by now.
+		if copied, _, err := relocatePath(r.root, add.Path); err == nil {
+			adds[i].Size = r.files[r.index[copied.key]].size
+		}
+	}
 	return adds, r.unusable().orNil()
 }
 
@@ -55,7 +64,8 @@ func (r *Replicator) noteLive(ctx context.Context, snapshot *delta.Snapshot) ([]
 		if err != nil {
 			return nil, err
 		}
-		add.DataChange = true
+		// Its rows are new to the table that gets them.
+		add.DataChange, add.DefaultRowCommitVersion = true, nil
 		adds = append(adds, add)
 	}
 	return adds, nil

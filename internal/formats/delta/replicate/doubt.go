@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"tarn/internal/formats/delta/verify"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
 
@@ -66,4 +68,37 @@ func (r *Replicator) keepsOriginal(ctx context.Context, key string, difference v
 	}
 	slog.WarnContext(ctx, "a file was overwritten after the table left it, and is replaced by the table's", "file", original.Location.String(), "saved_as", aside.String())
 	return false, r.store.Sync(ctx, []storage.Location{aside})
+}
+
+// wantSound takes the data files that do not have the size which the log says for sound ones,
+// if they can be read to their ends. Some writers log a wrong size. It returns those files.
+func (r *Replicator) wantSound(ctx context.Context, files selection) (selection, error) {
+	isMisfit := func(f file) bool {
+		return f.status == damaged && !f.inLog() && !f.measured && f.size != storage.UnknownSize
+	}
+	misfits := slices.DeleteFunc(slices.Clone(files), func(i int) bool { return !isMisfit(r.files[i]) })
+	err := r.each(ctx, misfits, isMisfit, func(ctx context.Context, f *file) error {
+		original, err := r.store.Stat(ctx, r.origin(f.key))
+		if err != nil || original.Size == f.size {
+			return fault.Ignore(err, storage.ErrNotFound)
+		}
+		if sound, err := verify.Decodes(ctx, r.store, original.Location); !sound {
+			return err
+		}
+		f.size, f.measured, f.status = original.Size, true, doubtful
+		if _, err = r.store.Stat(ctx, r.target.Root().Join(f.key)); errors.Is(err, storage.ErrNotFound) {
+			f.status, err = wanted, nil
+		}
+		return err
+	})
+	return slices.DeleteFunc(misfits, func(i int) bool { return r.files[i].status == damaged }), err
+}
+
+// transferSound follows a transfer of files that were not surveyed.
+func (r *Replicator) transferSound(ctx context.Context, files selection) error {
+	sound, err := r.wantSound(ctx, files)
+	if err != nil || len(sound) == 0 {
+		return err
+	}
+	return r.transfer(ctx, sound, nil, r.lookAtEach)
 }

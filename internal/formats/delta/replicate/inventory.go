@@ -2,6 +2,7 @@ package replicate
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"strings"
@@ -73,7 +74,8 @@ func newInventory(root storage.Location) *Inventory {
 // TakeInventory reads all of a listed log.
 func TakeInventory(ctx context.Context, log *delta.Log, listing delta.Listing) (*Inventory, error) {
 	inventory := newInventory(log.Root())
-	return inventory, inventory.scan(ctx, log.NewReader(), listing)
+	_, err := inventory.scan(ctx, log.NewReader(), listing)
+	return inventory, err
 }
 
 // InventoryOf reads all of a snapshot's log, and fetches again none of the files that it holds.
@@ -83,7 +85,8 @@ func InventoryOf(ctx context.Context, snapshot *delta.Snapshot) (*Inventory, err
 		return nil, err
 	}
 	inventory := newInventory(snapshot.Log.Root())
-	return inventory, inventory.scan(ctx, snapshot.Reader(), listing)
+	_, err = inventory.scan(ctx, snapshot.Reader(), listing)
+	return inventory, err
 }
 
 // Entry is a file in an inventory.
@@ -115,25 +118,35 @@ func (v *Inventory) origin(key string) storage.Location {
 	return v.root.Join(key)
 }
 
-// scan reads every commit, and the checkpoints that say what commits cannot. The
-// newest is read too, as it is the one that readers will use.
-func (v *Inventory) scan(ctx context.Context, reader *delta.Reader, listing delta.Listing) error {
+// scan reads every commit, and the checkpoints that say what commits cannot. The newest is read
+// too, as it is the one that readers will use. It returns the listing less those that turn out
+// to be unsound, and can be spared.
+func (v *Inventory) scan(ctx context.Context, reader *delta.Reader, listing delta.Listing) (delta.Listing, error) {
 	if err := v.scanCommits(ctx, reader, listing.Commits, func(delta.Action) {}); err != nil {
-		return err
+		return listing, err
 	}
-	for _, checkpoint := range essentialCheckpoints(listing) {
-		v.checkpointActions = 0
-		err := reader.ReadCheckpoint(ctx, checkpoint, delta.TableState|delta.Paths|delta.Tombstones, func(_ *delta.LogFile, action delta.Action) error {
-			v.checkpointActions++
-			v.relocated = v.relocated || action.Sidecar != nil && strings.Contains(action.Sidecar.Path, "/")
-			_, err := v.note(action, checkpoint.Version())
-			return err
-		})
-		if err != nil {
-			return err
+	for unread := essentialCheckpoints(listing); len(unread) > 0; {
+		switch err := v.scanCheckpoint(ctx, reader, listing, unread[0]); {
+		case err == nil:
+			unread = unread[1:]
+		case errors.Is(err, delta.ErrDamagedLog) && listing.CanSpare(unread[0]):
+			listing = listing.Without(unread[0])
+			unread = essentialCheckpoints(listing)
+		default:
+			return listing, err
 		}
 	}
-	return nil
+	return listing, nil
+}
+
+func (v *Inventory) scanCheckpoint(ctx context.Context, reader *delta.Reader, listing delta.Listing, checkpoint delta.Checkpoint) error {
+	v.checkpointActions = 0
+	return reader.ReadCounted(ctx, listing, checkpoint, delta.TableState|delta.Paths|delta.Tombstones, func(_ *delta.LogFile, action delta.Action) error {
+		v.checkpointActions++
+		v.relocated = v.relocated || action.Sidecar != nil && strings.Contains(action.Sidecar.Path, "/")
+		_, err := v.note(action, checkpoint.Version())
+		return err
+	})
 }
 
 func essentialCheckpoints(listing delta.Listing) []delta.Checkpoint {

@@ -102,7 +102,7 @@ func (r *Replicator) Plan(ctx context.Context, listing delta.Listing, snapshot *
 	r.tip, _ = listing.Commit(snapshot.Version)
 	var err error
 	if r.times, err = r.source.OriginalTimes(ctx, listing); err == nil {
-		err = r.scan(ctx, snapshot.Reader(), listing)
+		r.listing, err = r.scan(ctx, snapshot.Reader(), listing)
 	}
 	if err != nil {
 		return sourceChangedIf(err)
@@ -111,8 +111,11 @@ func (r *Replicator) Plan(ctx context.Context, listing delta.Listing, snapshot *
 		return sourceChangedIf(err)
 	}
 	r.readded = nil
-	r.planLog(listing)
+	r.planLog(r.listing)
 	if err := r.survey(ctx); err != nil {
+		return err
+	}
+	if _, err := r.wantSound(ctx, r.all()); err != nil {
 		return err
 	}
 	r.Progress.Files.Store(0)
@@ -179,6 +182,9 @@ func (r *Replicator) CatchUp(ctx context.Context, through int64) (int, error) {
 	}
 	r.count(added)
 	if err := r.transfer(ctx, added, commits, r.lookAtEach); err != nil {
+		return 0, err
+	}
+	if err := r.transferSound(ctx, added); err != nil {
 		return 0, err
 	}
 	if err := r.checkLive(ctx, added); err != nil {

@@ -36,7 +36,7 @@ func (e *FilesError) add(at storage.Location, status status) {
 	}
 	problem := "missing"
 	if status == damaged {
-		problem = "not the size that the log says"
+		problem = "not the size that the log says, and not readable"
 	} else if at.Resolved() != at {
 		problem = "behind a symbolic link, which is not followed"
 	}

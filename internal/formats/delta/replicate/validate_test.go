@@ -27,7 +27,7 @@ func TestAPlanNamesTheLiveFilesThatAreMissingOrShort(t *testing.T) {
 	w.source.Put("c", "")
 	_, err := plan(t.Context(), w.source, w.target, replicate.Options{})
 	requireUnusable(t, err, 2, "s3://lake/source/b (missing)")
-	require.ErrorContains(t, err, "s3://lake/source/c (not the size that the log says)")
+	require.ErrorContains(t, err, "s3://lake/source/c (not the size that the log says, and not readable)")
 }
 
 func TestOnlyTenUnusableFilesAreNamed(t *testing.T) {

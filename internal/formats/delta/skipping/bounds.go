@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-json"
 
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/slice"
@@ -108,9 +109,7 @@ func loosen(c *table.Column, bound any, direction int) any {
 			return strings.TrimRight(v, "\x7f\uFFFD\U0010FFFF") + "\xff"
 		}
 	case time.Time:
-		if direction > 0 && t.Kind != types.Date {
-			return v.Add(time.Millisecond - time.Microsecond)
-		}
+		return loosenTime(v, t.Kind, direction)
 	case float64:
 		// The digits of a float, also of one since widened, are not those of a double.
 		if _, widened := c.Field.Metadata["delta.typeChanges"]; widened || t.Kind == types.Float {
@@ -128,6 +127,26 @@ func loosen(c *table.Column, bound any, direction int) any {
 		}
 	}
 	return bound
+}
+
+// lastOddOffset is the year in which the last zone gave up an offset that had seconds.
+const lastOddOffset = 1972
+
+func loosenTime(bound time.Time, kind types.Kind, direction int) time.Time {
+	var slack time.Duration
+	switch {
+	case bound.Before(datafile.GregorianSince):
+		// It may have been taken from a footer, and so be in Spark's legacy calendar.
+		slack = 14 * 24 * time.Hour
+	case kind == types.Date:
+	case bound.Before(datafile.ZonesSince):
+		slack = 25 * time.Hour // That calendar has other offsets too.
+	case kind == types.Timestamp && bound.Year() <= lastOddOffset:
+		slack = time.Minute + time.Millisecond // Spark spells an offset without its seconds.
+	case direction > 0:
+		slack = time.Millisecond - time.Microsecond
+	}
+	return bound.Add(time.Duration(direction) * slack)
 }
 
 // Ranges returns a function that gives a file's bounds for each of some columns, which are

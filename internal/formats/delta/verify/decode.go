@@ -9,13 +9,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"tarn/internal/formats/datafile"
 	"tarn/internal/formats/delta"
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
 )
-
-const batchRows = 4096
 
 // Decodes reports whether a data file or a file of deletion vectors can be read to its
 // end. Few Parquet files have checksums, so one that decodes may still be damaged.
@@ -32,7 +31,7 @@ func Decodes(ctx context.Context, store storage.Store, at storage.Location) (boo
 func decodeRows(ctx context.Context, store storage.Store, at storage.Location) (rows int64, decoded bool, err error) {
 	decoded, err = inspectParquet(ctx, store, at, func(parquet *file.Reader) bool {
 		rows = parquet.NumRows()
-		return decodesInFull(ctx, parquet)
+		return decodesInFull(parquet)
 	})
 	return rows, decoded, err
 }
@@ -44,30 +43,21 @@ func inspectParquet(ctx context.Context, store storage.Store, at storage.Locatio
 		return false, err
 	}
 	content := &watchedReader{file: storage.ReaderAt(ctx, store, object)}
-	defer func() {
-		// The Parquet library panics on some damaged files.
-		_ = recover()
-		err = errors.Join(content.failure, ctx.Err())
-	}()
-	parquet, notParquet := file.NewParquetReader(io.NewSectionReader(content, 0, object.Size))
-	return notParquet == nil && passes(parquet), nil
-}
-
-func decodesInFull(ctx context.Context, parquet *file.Reader) bool {
-	arrow, err := pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
-	if err != nil {
-		return false
+	whole := io.NewSectionReader(content, 0, object.Size)
+	var parquet *file.Reader
+	refusal := datafile.CatchPanic(func() error {
+		err := datafile.WithFooter(ctx, datafile.TailOf(whole), func(footer *datafile.Footer) (err error) {
+			parquet, err = footer.Reader(ctx, whole, memory.DefaultAllocator)
+			return err
+		})
+		passed = err == nil && passes(parquet)
+		return err
+	})
+	// Whether such a file is sound cannot be told.
+	if errors.Is(refusal, datafile.ErrUnsupported) {
+		return false, fault.ErrUnsupported.New("cannot check %s: %w; check it with the engine that wrote it", at, refusal)
 	}
-	batches, err := arrow.GetRecordReader(ctx, nil, nil)
-	if err != nil {
-		return false
-	}
-	defer batches.Release()
-	var rows int64
-	for batches.Next() {
-		rows += batches.RecordBatch().NumRows()
-	}
-	return batches.Err() == nil && rows == parquet.NumRows()
+	return passed, errors.Join(content.failure, ctx.Err())
 }
 
 // watchedReader remembers a failed read, so that an outage is not taken for damage.

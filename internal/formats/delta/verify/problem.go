@@ -58,8 +58,10 @@ func (p Problem) Repair() string {
 		return fmt.Sprintf("copy %s to %s", p.Twin, p.At)
 	case p.Kind == WrongRowCount:
 		return "restore the file from a backup or, if it is the right one, rewrite the table with INSERT OVERWRITE from itself"
-	case p.Kind == MissingFile, p.Kind == WrongSize, p.Kind == DamagedFile:
-		return "restore the file from a backup, RESTORE a version without it, or remove it from the table (FSCK REPAIR TABLE in Spark or deltalake)"
+	case p.Kind == WrongSize:
+		return "restore the file from a backup or, if it is sound, correct the log with FSCK REPAIR TABLE"
+	case p.Kind == MissingFile, p.Kind == DamagedFile:
+		return "restore the file from a backup, RESTORE a version without it, or see that it is gone and run FSCK REPAIR TABLE to give its rows up"
 	case p.Kind == ShortLog:
 		return "restore the log from a backup, or delete the file with the count if the table has all its rows"
 	}

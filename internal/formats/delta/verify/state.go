@@ -10,9 +10,6 @@ import (
 	"tarn/internal/ground/types"
 )
 
-// txnRetentionProperty lets a checkpoint leave out old transaction identifiers.
-const txnRetentionProperty = "delta.setTransactionRetentionDuration"
-
 // state is what some log files say of a table, in a form that does not depend on
 // which engine wrote them.
 type state struct {
@@ -60,7 +57,7 @@ func (s *state) apply(file *delta.LogFile, action delta.Action) error {
 		s.facts["the protocol"] = fmt.Sprint(slices.Sorted(slices.Values(action.Protocol.Features())))
 	case action.Metadata != nil:
 		s.facts["the metadata"] = describeMetadata(*action.Metadata)
-		_, s.txnsExpire = action.Metadata.Configuration[txnRetentionProperty]
+		_, s.txnsExpire = action.Metadata.Configuration[delta.TxnRetentionProperty]
 	case action.Txn != nil:
 		s.facts[txnFact+action.Txn.AppID] = fmt.Sprint(action.Txn.Version)
 	case action.Domain != nil && action.Domain.Removed:

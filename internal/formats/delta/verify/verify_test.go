@@ -27,6 +27,7 @@ func newTable(t *testing.T) deltatest.Table {
 		table.Append(table.File(fmt.Sprint("f", version)))
 		if version%2 == 0 {
 			require.NoError(t, table.Head().WriteCheckpoint(t.Context()))
+			table.Delete(deltatest.LogKey(int64(version), "crc")) // Some cases add their own.
 		}
 	}
 	return table
@@ -139,6 +140,7 @@ func TestATrimmedLogNamesEveryFileOnlyIfSomethingCountsThem(t *testing.T) {
 func TestNoCheckpointIsBuiltOnAShortOne(t *testing.T) {
 	table := newTable(t)
 	table.DamageCheckpoint(4, deltatest.Losing("f1"))
+	trimBefore(table, 4)
 	before := table.Keys()
 	require.ErrorIs(t, table.Head().WriteCheckpoint(t.Context()), delta.ErrDamagedLog)
 	require.Equal(t, before, table.Keys())
@@ -212,7 +214,7 @@ func TestAnOutageIsNotTakenForDamage(t *testing.T) {
 
 func TestOtherEnginesTablesHaveNoProblem(t *testing.T) {
 	for _, table := range deltatest.Corpus(t) {
-		if table.Kind == deltatest.Invalid || strings.Contains(table.Note, "refusing it is acceptable") {
+		if table.Kind == deltatest.Invalid {
 			continue
 		}
 		t.Run(table.Name, func(t *testing.T) {
