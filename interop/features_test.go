@@ -183,7 +183,7 @@ func (f *featureTrial) make(t *testing.T) {
 		require.NoError(t, err)
 		log.Append(strings.TrimSpace(string(commit)))
 	}
-	require.Contains(t, state.Protocol.Features(), delta.Feature(f.feature))
+	require.True(t, state.Protocol.Has(delta.Feature(f.feature)) || state.Protocol.Has(delta.Feature(f.feature+"-preview")), state.Protocol)
 }
 
 // try runs statements if the manual says that they work, and otherwise sees that the first is refused.

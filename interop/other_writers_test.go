@@ -195,6 +195,11 @@ func publicParquetFiles(t *testing.T, spark peers.Spark) {
 				want = sparkRows(t, spark, plain)
 				require.NotNil(t, want)
 			}
+			if name == "unknown-logical-type" {
+				// Its names have spaces, so no Delta table without column mapping can hold its rows.
+				require.JSONEq(t, "["+strings.Join(want, ",")+"]", string(w.sql(t, "SELECT * FROM parquet.`"+w.root+"` ORDER BY 1")))
+				return
+			}
 			w.requireSameInSpark(t, spark, want)
 		})
 	}

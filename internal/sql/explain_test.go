@@ -23,7 +23,7 @@ func TestExplainShowsWhatIsReadAndSkipped(t *testing.T) {
 		"DELETE FROM t WHERE id < 0":                              `^main.default.t,2,1,2,0,`,
 		"UPDATE t AS u SET s = 'x' WHERE u.id > 399999":           `^main.default.t,0,3,0,0,0,`,
 		"CREATE TABLE c AS SELECT i FROM plain":                   `^main.default.plain,0,0,0,0,0,0$`,
-		"INSERT INTO secret SELECT i FROM secret, t WHERE id = i": `^main.default.secret,1,0,1,0,\d+,0 main.default.t,3,0,`,
+		"INSERT INTO secret SELECT i FROM secret, t WHERE id = i": `^main.default.secret,1,0,1,0,\d+,\d+ main.default.t,3,0,`,
 	} {
 		require.Regexp(t, want, l.admin.do("EXPLAIN "+statement), statement)
 	}

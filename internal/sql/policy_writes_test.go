@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/core/access"
 	"tarn/internal/sql/bind"
 )
 
@@ -37,6 +38,10 @@ func TestNoStatementStoresAMaskInAMaskedTable(t *testing.T) {
 		"UPDATE pii SET ssn = (SELECT ssn FROM twin)",
 		"UPDATE pii SET note = transform(array(1), x -> ssn)[0]",
 		"UPDATE pii SET id = coalesce(try_cast(ssn AS INT), id)",
+		"MERGE INTO pii t USING (SELECT 1 AS id) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET note = t.ssn",
+		"MERGE INTO pii t USING (SELECT 1 AS id) s ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN UPDATE SET ssn = trim(ssn)",
+		"MERGE INTO pii t USING seen s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *",
+		"MERGE INTO pii t USING twin s ON false WHEN NOT MATCHED THEN INSERT (id, ssn) VALUES (9, s.ssn)",
 		"INSERT INTO pii SELECT * FROM pii",
 		"INSERT INTO pii BY NAME SELECT ssn FROM seen",
 		"INSERT INTO pii (ssn) VALUES (top())",
@@ -65,6 +70,10 @@ func TestNoStatementChoosesRowsByAMask(t *testing.T) {
 		"DELETE FROM plain WHERE ssn NOT IN (SELECT ssn FROM pii)",
 		"DELETE FROM plain WHERE ssn > top()",
 		"UPDATE plain SET ssn = NULL WHERE id IN (SELECT id FROM seen WHERE home IS NULL)",
+		"MERGE INTO pii t USING (SELECT '***' AS ssn) s ON t.ssn = s.ssn WHEN MATCHED THEN DELETE",
+		"MERGE INTO pii t USING plain s ON t.ssn = s.ssn WHEN NOT MATCHED THEN INSERT (id) VALUES (9)",
+		"MERGE INTO pii t USING plain s ON t.id = s.id WHEN MATCHED AND t.home IS NULL THEN DELETE",
+		"MERGE INTO pii t USING plain s ON false WHEN NOT MATCHED BY SOURCE AND t.home IS NULL THEN DELETE",
 		"MERGE INTO plain t USING pii s ON t.ssn = s.ssn WHEN NOT MATCHED BY SOURCE THEN DELETE",
 		"MERGE INTO plain t USING seen s ON t.id = s.id WHEN MATCHED AND s.home IS NULL THEN UPDATE SET ssn = NULL",
 		"MERGE INTO plain t USING (SELECT id FROM pii WHERE home IS NULL) s ON t.id = s.id WHEN MATCHED THEN DELETE",
@@ -108,6 +117,19 @@ func TestOrdinaryWritesWorkUnderAMask(t *testing.T) {
 	o.ann.run("UPDATE pii SET ssn = trim(ssn) WHERE id = 1")
 	o.ann.gives("SELECT id, ssn, home.zip, home.city, note FROM pii WHERE id < 3", "1,SECRET1,z,c1,A 2,new,z,c2,B")
 	o.bob.gives("SELECT * FROM export", "1,*** 2,*** 3,***")
+}
+
+func TestMergeKeepsMaskedValuesAndPassesOverHiddenRows(t *testing.T) {
+	o := newOffice(t, "CREATE FUNCTION hide(v STRING, who STRING) RETURN if(is_member('hr') OR who = 'all', v, '***')", "CREATE FUNCTION shown(n INT) RETURN is_member('hr') OR n > 0",
+		"CREATE TABLE t (id INT, ssn STRING MASK hide USING COLUMNS (who), who STRING, n INT) WITH ROW FILTER shown ON (n)",
+		"INSERT INTO t VALUES (1, 'a', '', 1), (2, 'b', '', 1), (3, 'c', '', 0), (4, 'd', '', 0)", "GRANT SELECT, MODIFY ON SCHEMA default TO ann, bob")
+	o.bob.gives(`MERGE INTO t USING (VALUES (1), (3)) s (id) ON t.id = s.id AND 1 / t.n > 0
+		WHEN MATCHED THEN UPDATE SET n = 5 WHEN NOT MATCHED THEN INSERT (id, ssn, n) VALUES (id, 'new', 6) WHEN NOT MATCHED BY SOURCE THEN DELETE`, "3,1,1,1")
+	o.bob.gives("MERGE WITH SCHEMA EVOLUTION INTO t USING (SELECT 1 AS id, 7 AS n) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET *", "1,1,0,0")
+	o.ann.gives("SELECT id, ssn, n FROM t", "1,a,7 3,c,0 3,new,6 4,d,0")
+	for _, set := range []string{"who = 'all'", "*"} {
+		o.bob.fails("MERGE INTO t USING (SELECT 1 AS id, 'x' AS ssn, 'all' AS who, 1 AS n) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET "+set, access.ErrProtected.Name)
+	}
 }
 
 func TestWhichMasksShowTheRealValue(t *testing.T) {

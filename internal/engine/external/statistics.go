@@ -125,8 +125,8 @@ func (e *extent) includeChunk(group *pqfile.RowGroupReader, index int) error {
 		return eachBatch(e, group.NumRows(), values.ReadBatch, includeFloats)
 	}
 	return eachBatch(e, group.NumRows(), values.(*pqfile.Int96ColumnChunkReader).ReadBatch, func(e *extent, times []parquet.Int96) {
-		byTime := func(a, b parquet.Int96) int { return a.ToTime().Compare(b.ToTime()) }
-		e.include(slices.MinFunc(times, byTime).ToTime(), slices.MaxFunc(times, byTime).ToTime())
+		byTime := func(a, b parquet.Int96) int { return datafile.TimeOf(a).Compare(datafile.TimeOf(b)) }
+		e.include(datafile.TimeOf(slices.MinFunc(times, byTime)), datafile.TimeOf(slices.MaxFunc(times, byTime)))
 	})
 }
 

@@ -70,7 +70,7 @@ func (s *Statement) fetch(ctx context.Context, parts []part, finish func(context
 func (sc *scan) mend(ctx context.Context, p *part) error {
 	hasVariants := slices.ContainsFunc(sc.storedOutputs(), func(o output) bool { return o.declared.Contains(types.Variant) })
 	return datafile.WithFooterAt(ctx, p.path, func(footer *datafile.Footer) error {
-		p.legacyCalendar = slices.ContainsFunc(footer.Columns, footer.HoldsLegacy)
+		p.oddTimes = slices.ContainsFunc(footer.Columns, footer.HoldsOddTimes)
 		return footer.Mend(ctx, p.path, hasVariants)
 	})
 }

@@ -25,6 +25,8 @@ type layout struct {
 	calendar datafile.Calendar
 	// legacy has the type of each leaf that is in the legacy calendar.
 	legacy map[int]types.Type
+	// int96 has the leaves that are of that type.
+	int96 map[int]bool
 }
 
 // sourcesByLayout reads the files' footers, and reshapes each layout on its own.
@@ -84,9 +86,10 @@ func (sc *scan) readLayouts(ctx context.Context, files []part) (layouts []*layou
 }
 
 func newLayout(footer *datafile.Footer, mapping table.MappingMode) *layout {
-	l := &layout{mapping: mapping, columns: footer.Columns, calendar: footer.Calendar(), legacy: map[int]types.Type{}}
+	l := &layout{mapping: mapping, columns: footer.Columns, calendar: footer.Calendar(), legacy: map[int]types.Type{}, int96: map[int]bool{}}
 	for leaf := range footer.Leaves {
-		if footer.IsLegacy(leaf) {
+		l.int96[leaf] = footer.IsINT96(leaf)
+		if l.calendar != (datafile.Calendar{}) && footer.IsLegacy(leaf) {
 			l.legacy[leaf] = footer.LeafType(leaf)
 		}
 	}
@@ -103,16 +106,6 @@ func (l *layout) find(among []datafile.Node, f types.Field) int {
 		return i
 	}
 	return slices.IndexFunc(among, func(stored datafile.Node) bool { return strings.EqualFold(stored.Name, name) })
-}
-
-// legacyType returns the type to rebase a leaf as, if it needs that. Spark leaves alone a
-// timestamp that it reads as one without a zone.
-func (l *layout) legacyType(leaf datafile.Node, to types.Type) (t types.Type, needed bool) {
-	t, needed = l.legacy[leaf.Leaves.Start]
-	if t.Kind == types.Date {
-		return t, needed
-	}
-	return to, needed && to.Kind == types.Timestamp
 }
 
 // fits reports whether a cast is all that it takes to get from one type to the other.
@@ -132,13 +125,11 @@ func (l *layout) fits(from datafile.Node, to types.Type) bool {
 	case types.Variant:
 		return false
 	}
-	_, isLegacy := l.legacyType(from, to)
-	return from.Kind == "" && !isLegacy
+	return from.Kind == "" && !l.isOdd(from)
 }
 
 // reshape converts a stored value to a type of the table.
 func (l *layout) reshape(value string, from datafile.Node, to types.Type) string {
-	legacy, isLegacy := l.legacyType(from, to)
 	variantValue, variantMetadata := l.find(from.Children, types.Field{Name: "value"}), l.find(from.Children, types.Field{Name: "metadata"})
 	switch {
 	case l.fits(from, to):
@@ -146,8 +137,8 @@ func (l *layout) reshape(value string, from datafile.Node, to types.Type) string
 	case to.Kind == types.Variant && len(from.Children) == 2 && variantValue >= 0 && variantMetadata >= 0:
 		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN coalesce(variant_bytes_to_variant(%s || %[1]s), %[3]s) END",
 			ducksql.Member(value, variantValue), ducksql.Member(value, variantMetadata), ducksql.VariantNullValue)
-	case from.Kind == "" && isLegacy:
-		return ducksql.Cast(l.rebase(value, legacy), to)
+	case from.Kind == "" && l.isOdd(from):
+		return l.correctTime(value, from, to)
 	case from.Kind != to.Kind:
 		return ducksql.Cast(ducksql.Raise(ErrReadFile.Sub("PARQUET_COLUMN_DATA_TYPE_MISMATCH"),
 			ducksql.String(fmt.Sprintf("%s does not hold the type %s that the table gives a column; rewrite the file with the engine that added it", l.files[0].Location, to))), to)

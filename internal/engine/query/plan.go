@@ -37,8 +37,8 @@ type part struct {
 	rows int64
 	// dead, unless it is nil, has the positions in the data file of rows that must not be read.
 	dead *roaring64.Bitmap
-	// legacyCalendar is true if some of its values have to be rebased. It is known once path is.
-	legacyCalendar bool
+	// oddTimes is true if some of its values have to be corrected. It is known once path is.
+	oddTimes bool
 }
 
 // size is that of the file at the part's path.
@@ -112,7 +112,7 @@ func (sc *scan) plan(ctx context.Context, file *table.File, want excerpt.Want) (
 	}
 	p.tally = tallyOf(file, plan)
 	if plan.InPlace {
-		p.parts = []part{{File: file, path: file.Location.Path(), rows: guessRows(plan.Excerpts...), dead: deleted, legacyCalendar: plan.LegacyCalendar}}
+		p.parts = []part{{File: file, path: file.Location.Path(), rows: guessRows(plan.Excerpts...), dead: deleted, oddTimes: plan.OddTimes}}
 		return p, nil
 	}
 	for _, e := range plan.Excerpts {

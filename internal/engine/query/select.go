@@ -223,16 +223,16 @@ func (sc *scan) sources(ctx context.Context, files []part) ([]source, error) {
 	if isOneLarge || slices.ContainsFunc(stored, sc.needsLayout) {
 		return sc.sourcesByLayout(ctx, files, stored)
 	}
-	var legacy, modern []part
+	var odd, plain []part
 	for _, file := range files {
-		if file.legacyCalendar {
-			legacy = append(legacy, file)
+		if file.oddTimes {
+			odd = append(odd, file)
 		} else {
-			modern = append(modern, file)
+			plain = append(plain, file)
 		}
 	}
-	sources, err := sc.sourcesByLayout(ctx, legacy, stored)
-	return append(sources, sc.sourceByName(modern, stored)), err
+	sources, err := sc.sourcesByLayout(ctx, odd, stored)
+	return append(sources, sc.sourceByName(plain, stored)), err
 }
 
 // needsLayout reports whether DuckDB cannot be left to find a column in each file. It knows

@@ -115,6 +115,9 @@ func (w *Writer) writeFiles(ctx context.Context, b batch) ([]newFile, error) {
 			return nil, err
 		}
 	}
+	if err := w.layout.markGeospatial(files); err != nil {
+		return nil, err
+	}
 	return files, w.publish(ctx, files)
 }
 

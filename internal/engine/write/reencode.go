@@ -87,7 +87,10 @@ func (w *Writer) encode(ctx context.Context, m Merge, staging string) ([]newFile
 	if err := w.checkCount(total, count); err != nil {
 		return nil, err
 	}
-	return files, w.checkRewritten(ctx, rows, files, w.table.TracksRows())
+	if err := w.checkRewritten(ctx, rows, files, w.table.TracksRows()); err != nil {
+		return nil, err
+	}
+	return files, w.layout.markGeospatial(files)
 }
 
 // copyInOrder writes files that follow each other in the order of a query. DuckDB

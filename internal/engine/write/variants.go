@@ -77,29 +77,21 @@ func storedLeaves(t types.Type) []types.Type {
 	return []types.Type{t}
 }
 
-// completeTypes replaces each new file by one whose variants have required fields, and whose
-// geospatial columns are marked as such.
-func (l layout) completeTypes(files []query.Written) error {
-	stored := types.StructOf(l.stored...)
-	if !stored.Contains(types.Variant) && !stored.Holds(types.Type.IsGeospatial) {
-		return nil
-	}
+// requireVariantFields replaces each new file by one whose variants have required fields.
+func (l layout) requireVariantFields(files []query.Written) error {
 	var columns []int
-	leaves := storedLeaves(stored)
-	for i, t := range leaves {
+	for i, t := range storedLeaves(types.StructOf(l.stored...)) {
 		if t.Kind == types.Variant {
 			columns = append(columns, i)
 		}
+	}
+	if len(columns) == 0 {
+		return nil
 	}
 	for i, original := range files {
 		groups, err := appendAsRequired(original.Path, columns)
 		if err != nil {
 			return diskFailure(err)
-		}
-		for leaf, t := range leaves {
-			if t.IsGeospatial() && datafile.MarkGeospatial(groups.footer, leaf, t) != nil {
-				return fault.ErrUnsupported.New("Tarn cannot store the type %s; use the engine that added it", t)
-			}
 		}
 		// This leaves behind the chunks that were replaced.
 		if err := spliceOver(&files[i], groups); err != nil {

@@ -34,7 +34,7 @@ func (w *Writer) copy(ctx context.Context, sql, dir, options string) ([]query.Wr
 	if err != nil {
 		return nil, err
 	}
-	if err := w.layout.completeTypes(files); err != nil {
+	if err := w.layout.requireVariantFields(files); err != nil {
 		return nil, err
 	}
 	return files, trimPadding(ctx, files)

@@ -1,9 +1,9 @@
 package datafile
 
 import (
+	"encoding/binary"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 	_ "time/tzdata" // A machine may have no zones of its own.
 
@@ -40,9 +40,29 @@ func (f *Footer) Calendar() Calendar {
 	return c
 }
 
-// HoldsLegacy reports whether any value in a column is in the legacy calendar.
-func (f *Footer) HoldsLegacy(column Node) bool {
-	return f.Calendar() != Calendar{} && slices.ContainsFunc(slices.Collect(column.Leaves.All()), f.IsLegacy)
+// HoldsOddTimes reports whether a column has values that DuckDB cannot be left to take as they
+// are: those in the legacy calendar, and INT96.
+func (f *Footer) HoldsOddTimes(column Node) bool {
+	hasLegacy := f.Calendar() != Calendar{}
+	for leaf := range column.Leaves.All() {
+		if f.IsINT96(leaf) || hasLegacy && f.IsLegacy(leaf) {
+			return true
+		}
+	}
+	return false
+}
+
+// IsINT96 reports whether a leaf has timestamps as a Julian day and its nanoseconds.
+func (f *Footer) IsINT96(leaf int) bool {
+	return parquet.Type(f.FileMetaData.FileMetaData.Schema[f.Leaves[leaf].element].GetType()) == parquet.Types.Int96
+}
+
+// TimeOf reads an INT96 as Spark does. For the last 7,000 years that it can hold, Spark's
+// arithmetic overflows as it writes, and back again as it reads.
+func TimeOf(stored parquet.Int96) time.Time {
+	const epochDay = 2440588
+	nanoseconds, day := int64(binary.LittleEndian.Uint64(stored[:8])), int64(int32(binary.LittleEndian.Uint32(stored[8:])))
+	return time.UnixMicro((day-epochDay)*(24*time.Hour).Microseconds() + nanoseconds/1000).UTC()
 }
 
 // IsLegacy reports whether a leaf's values are in the legacy calendar.
@@ -57,7 +77,7 @@ func (f *Footer) IsLegacy(leaf int) bool {
 	case schema.TimestampLogicalType:
 		return calendar.Dates && (logical.IsAdjustedToUTC() || logical.IsFromConvertedType())
 	}
-	return calendar.INT96 && column.PhysicalType() == parquet.Types.Int96
+	return calendar.INT96 && f.IsINT96(leaf)
 }
 
 // RebaseDate returns the time, in UTC, whose date is spelled as a time's is in the legacy calendar.

@@ -33,7 +33,7 @@ func TestCorpusLogs(t *testing.T) {
 			require.NoError(t, err)
 			log := delta.NewLog(local.Store{}, root, time.Now)
 			snapshot, err := log.Latest(t.Context())
-			if table.Kind == deltatest.Invalid {
+			if table.IsRefused() {
 				require.Error(t, err)
 				require.NotEqual(t, fault.ErrInternal, fault.ClassOf(err), err)
 				return

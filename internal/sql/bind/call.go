@@ -142,7 +142,14 @@ func (c *call) bindArguments(skipLambdas bool) {
 			c.args = append(c.args, c.bind(node))
 		}
 	}
+	if c.node.Distinct || !slices.Contains(carriers, c.node.Name) {
+		refuseCollated(c.args...)
+	}
 }
+
+// carriers are the functions that pass their arguments on, or count them, without looking inside.
+var carriers = strings.Fields(`any_value array array_agg array_size cardinality coalesce collect_list count
+	element_at first first_value get if iff ifnull isnotnull isnull lag last last_value lead named_struct nvl size string struct typeof`)
 
 func (c *call) starArgument(n *syntax.Star) {
 	if c.node.Name == "count" && len(c.node.Args) == 1 && n.Qualifier == nil && !c.node.Distinct {

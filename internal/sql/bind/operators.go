@@ -37,6 +37,7 @@ func operate(pos syntax.Pos, op string, left, right Expr) Expr {
 	case "=", "<=>", "<", "<=", ">", ">=":
 		return compare(pos, op, left, right)
 	case "||":
+		refuseCollated(left, right)
 		return concat(pos, left, right)
 	case "<<", ">>", ">>>":
 		return shift(pos, op, left, right)

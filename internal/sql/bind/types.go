@@ -58,9 +58,11 @@ func isOrderable(t types.Type) bool {
 func isOpaque(t types.Type) bool { return t.IsCollated() || t.IsGeospatial() }
 
 // refuseCollated fails if a value would have to be compared or searched by its collation.
-func refuseCollated(x Expr) {
-	if x.Type.Holds(types.Type.IsCollated) {
-		fail(fault.ErrUnsupported.Sub("COLLATION"), x.pos, "Tarn only carries values of the type %s; to work on their bytes, CAST them to STRING, and use lower() to ignore letter case", x.Type)
+func refuseCollated(values ...Expr) {
+	for _, x := range values {
+		if x.Type.Holds(types.Type.IsCollated) {
+			fail(fault.ErrUnsupported.Sub("COLLATION"), x.pos, "Tarn only carries values of the type %s; to work on their bytes, CAST them to STRING, and use lower() to ignore letter case", x.Type)
+		}
 	}
 }
 

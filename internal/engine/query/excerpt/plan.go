@@ -35,8 +35,8 @@ type Plan struct {
 	// Excerpts are in the order of their rows. There are none if no row is wanted.
 	Excerpts []Excerpt
 	// InPlace is true if the file is read where it is. Its one excerpt then only counts what is
-	// wanted, and LegacyCalendar says whether any of that is in Spark's legacy calendar.
-	InPlace, LegacyCalendar bool
+	// wanted, and OddTimes says whether any of that has to be corrected.
+	InPlace, OddTimes bool
 	// RowGroups are read from, and SkippedRowGroups are not.
 	RowGroups, SkippedRowGroups int
 }
@@ -76,7 +76,7 @@ func (f footer) plan(ctx context.Context, file *cache.File, want Want) (Plan, er
 	plan := Plan{RowGroups: len(groups), SkippedRowGroups: len(f.RowGroups) - len(groups)}
 	sliced := p.sliceWide(groups)
 	if want.OnDisk && len(groups) > 0 && len(sliced) == len(groups) && !slices.ContainsFunc(p.columns, f.NeedsMending) {
-		plan.Excerpts, plan.InPlace, plan.LegacyCalendar = []Excerpt{p.count(groups)}, true, slices.ContainsFunc(p.columns, f.HoldsLegacy)
+		plan.Excerpts, plan.InPlace, plan.OddTimes = []Excerpt{p.count(groups)}, true, slices.ContainsFunc(p.columns, f.HoldsOddTimes)
 		return plan, nil
 	}
 	plan.Excerpts, err = p.excerpts(ctx, sliced)

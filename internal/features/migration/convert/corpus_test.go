@@ -23,7 +23,7 @@ func TestCorpus(t *testing.T) {
 			root, err := storage.Parse(table.Copy(t))
 			require.NoError(t, err)
 			f.old = f.at(root)
-			if table.Kind == deltatest.Invalid {
+			if table.IsRefused() {
 				_, err := f.old.Latest(t.Context())
 				require.Error(t, err)
 				f.requireRefused(fault.ClassOf(err), root.String())

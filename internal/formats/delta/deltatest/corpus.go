@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -106,4 +107,9 @@ func (c CorpusTable) Copy(t testing.TB) string {
 		require.NoError(t, os.Chtimes(path, earlier, earlier))
 	}
 	return dir
+}
+
+// IsRefused reports whether Tarn is not to open the table. Of those that a reader may refuse, it opens the geospatial ones.
+func (c CorpusTable) IsRefused() bool {
+	return c.Kind == Invalid || strings.Contains(c.Note, "refusing it is acceptable") && !strings.Contains(c.Features, "geospatial")
 }

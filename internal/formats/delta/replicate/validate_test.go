@@ -111,3 +111,26 @@ func TestACopyThatTheStoreLostOrCutShortIsFound(t *testing.T) {
 		})
 	}
 }
+
+func TestASoundFileOfAnotherSizeIsCopied(t *testing.T) {
+	w := newWorld(t)
+	content := deltatest.Parquet(t, 1, 2)
+	w.source.Put("b", content)
+	replicator := w.copy(t)
+	w.source.Put("late", content)
+	w.source.Append(deltatest.Add("late", 2))
+	_, err := replicator.CatchUp(t.Context(), 3)
+	require.NoError(t, err)
+	require.Equal(t, content, w.target.Get("b"))
+	require.Equal(t, content, w.target.Get("late"))
+}
+
+func TestAnUnsoundCheckpointIsLeftBehind(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, w.source.Head().WriteCheckpoint(t.Context()))
+	w.source.DamageCheckpoint(2, deltatest.Losing("b"))
+	w.copy(t)
+	require.NotContains(t, w.target.Keys(), deltatest.LogKey(2, "checkpoint.parquet"))
+	require.NotContains(t, w.target.Keys(), deltatest.HintKey)
+	require.Equal(t, []string{"b", "c"}, deltatest.Paths(t, w.target.Head()))
+}

@@ -214,7 +214,7 @@ func TestAnOutageIsNotTakenForDamage(t *testing.T) {
 
 func TestOtherEnginesTablesHaveNoProblem(t *testing.T) {
 	for _, table := range deltatest.Corpus(t) {
-		if table.Kind == deltatest.Invalid {
+		if table.IsRefused() {
 			continue
 		}
 		t.Run(table.Name, func(t *testing.T) {

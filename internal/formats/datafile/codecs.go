@@ -8,7 +8,22 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-func init() { compress.RegisterCodec(compress.Codecs.Lz4, olderLZ4{}) }
+func init() {
+	compress.RegisterCodec(compress.Codecs.Lz4, olderLZ4{})
+	snappy, _ := compress.GetCodec(compress.Codecs.Snappy)
+	compress.RegisterCodec(compress.Codecs.Snappy, emptySnappy{snappy})
+}
+
+// emptySnappy takes no bytes for no values, as parquet-java writes in a page of nulls.
+type emptySnappy struct{ compress.Codec }
+
+// DecodeWithError implements compress.ErrorCodec.
+func (s emptySnappy) DecodeWithError(page, compressed []byte) ([]byte, error) {
+	if len(compressed) == 0 {
+		return page[:0], nil
+	}
+	return compress.Decode(s.Codec, page, compressed)
+}
 
 // olderLZ4 only decodes. Under this codec's name, Hadoop's writers put blocks behind their
 // sizes, and others put one bare block.
