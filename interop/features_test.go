@@ -173,16 +173,7 @@ func (f *featureTrial) make(t *testing.T) {
 		f.spark.SQL(t, fmt.Sprintf(statement, table))
 	}
 	f.values = f.read(t, f.root)
-	root, err := storage.Parse(f.root)
-	require.NoError(t, err)
-	log := deltatest.Open(t, local.Store{}, root, time.Now)
-	state := log.Head().State
-	if f.added != nil {
-		f.added(&state)
-		commit, err := delta.EncodeCommit(delta.Action{Protocol: &state.Protocol}, delta.Action{Metadata: &state.Metadata})
-		require.NoError(t, err)
-		log.Append(strings.TrimSpace(string(commit)))
-	}
+	state := amend(t, f.root, f.added)
 	require.True(t, state.Protocol.Has(delta.Feature(f.feature)) || state.Protocol.Has(delta.Feature(f.feature+"-preview")), state.Protocol)
 }
 
@@ -279,4 +270,38 @@ func (f *featureTrial) requireRows(t *testing.T, location string) {
 		}
 	}
 	require.Equal(t, f.values, found)
+}
+
+// Spark 4.1 cannot store a geometry, so pyarrow judges the files.
+func TestCompactedGeometriesAreStillGeometries(t *testing.T) {
+	const point = "0101000000000000000000F03F0000000000000040"
+	w := diskWorkbench(t)
+	w.sql(t, "CREATE TABLE t LOCATION '"+w.root+"' AS SELECT X'"+point+"' AS g")
+	amend(t, w.root, func(s *delta.State) {
+		s.Protocol = s.Protocol.With(delta.Geospatial)
+		s.Metadata.SchemaString = strings.Replace(s.Metadata.SchemaString, `"binary"`, `"geometry(EPSG:3857)"`, 1)
+	})
+	managed := w.alter(t, "SET MANAGED").Location
+	w.sql(t, "INSERT INTO t SELECT * FROM t", "OPTIMIZE t FULL")
+
+	var found []string
+	peers.Clients.Python(t, w.env, &found, "-c", `import glob, json, os, sys, pyarrow.parquet
+file = pyarrow.parquet.ParquetFile(max(glob.glob(sys.argv[1] + "/*.parquet"), key=os.path.getmtime))
+print(json.dumps([str(file.schema.column(0).logical_type)] + [g.hex().upper() for g in file.read()["g"].to_pylist()]))`, strings.TrimPrefix(managed, "file://"))
+	require.Equal(t, []string{"Geometry(crs=EPSG:3857)", point, point}, found)
+}
+
+// amend commits a change to the protocol or metadata of a table on disk, unless it is nil.
+func amend(t *testing.T, location string, change func(*delta.State)) delta.State {
+	root, err := storage.Parse(location)
+	require.NoError(t, err)
+	log := deltatest.Open(t, local.Store{}, root, time.Now)
+	state := log.Head().State
+	if change != nil {
+		change(&state)
+		commit, err := delta.EncodeCommit(delta.Action{Protocol: &state.Protocol}, delta.Action{Metadata: &state.Metadata})
+		require.NoError(t, err)
+		log.Append(strings.TrimSpace(string(commit)))
+	}
+	return state
 }

@@ -17,7 +17,9 @@ def rows(spark: SparkSession, path: str) -> list[str] | None:
         session = spark.newSession()
         session.conf.set("spark.sql.parquet.enableVectorizedReader", vectorized)
         try:
-            found = session.read.parquet(path).selectExpr("to_json(struct(*))").collect()
+            found = (
+                session.read.parquet(path).selectExpr("to_json(struct(*))").collect()
+            )
             return sorted(row[0] for row in found)
         except Exception:  # noqa: BLE001, S112 (Py4J has no narrower class for them all)
             continue
