@@ -32,6 +32,8 @@ type rowEdit struct {
 	guards bind.Policy
 	// masked is true if the table has a mask.
 	masked bool
+	// updatesRows is true if rules will judge rows that have stored values in them.
+	updatesRows bool
 }
 
 // editRows commits what change does to a table, unless that is nothing. It calls

@@ -62,6 +62,11 @@ func (x *execution) merge(ctx context.Context, s *syntax.Merge) (Result, error) 
 }
 
 func (m *merger) run(ctx context.Context) error {
+	if m.masked {
+		m.binder.RefuseMaskedValues()
+	}
+	updates := func(c syntax.MergeClause) bool { return c.Action == "UPDATE" }
+	m.updatesRows = slices.ContainsFunc(slices.Concat(m.Matched, m.NotMatchedBySource), updates)
 	source, name, err := m.binder.Source(m.Source)
 	if err != nil {
 		return err

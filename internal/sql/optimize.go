@@ -145,6 +145,6 @@ func (x *execution) fsck(ctx context.Context, s *syntax.Fsck) (Result, error) {
 	}
 	flaws, err := x.caller.Optimize.Repair(ctx, ref, x.within.metered, s.DryRun)
 	return Tabulate(slice.Map(flaws, func(f maintain.Flaw) row {
-		return row{f.File.String(), f.Missing, OrNull(f.MissingVector.String()), !f.MissingVector.IsZero(), f.TrueSize > 0}
+		return row{f.File.String(), f.Missing, OrNull(f.MissingVector.String()), !f.MissingVector.IsZero(), f.WrongSize}
 	})), err
 }

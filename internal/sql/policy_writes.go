@@ -65,7 +65,7 @@ func (e *rowEdit) shownCondition(scope *bind.Scope, where *syntax.SourceExpr) (w
 // masked value.
 func (e *rowEdit) checkRuleIsBlind(rule string, reads []int) error {
 	for _, i := range reads {
-		if name := e.fields()[i].Name; e.policy.Hides(name) {
+		if name := e.fields()[i].Name; e.updatesRows && e.policy.Hides(name) {
 			return access.ErrProtected.New("%s reads the masked column %s, of which an update could tell; while it does, the table takes only inserts and deletes", rule, name)
 		}
 	}

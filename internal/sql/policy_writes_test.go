@@ -132,6 +132,21 @@ func TestMergeKeepsMaskedValuesAndPassesOverHiddenRows(t *testing.T) {
 	}
 }
 
+func TestMergeChoosesNoRowsByAMaskWhenItsTargetsOwnIsDormant(t *testing.T) {
+	o := newOffice(t, "CREATE FUNCTION hide(v STRING) RETURN '***'", "CREATE TABLE s (ssn STRING MASK hide)", "INSERT INTO s VALUES ('a')",
+		"CREATE TABLE t (k STRING, old STRING MASK hide)", "CREATE OR REPLACE TABLE t (k STRING)", "INSERT INTO t VALUES ('***'), ('a')",
+		"GRANT SELECT, MODIFY ON SCHEMA default TO bob")
+	o.bob.fails("MERGE INTO t USING s ON k = ssn WHEN MATCHED THEN DELETE", bind.ErrMaskedValue.Name)
+}
+
+func TestMergeUnderARuleOnAMaskedColumnOnlyInsertsAndDeletes(t *testing.T) {
+	o := newOffice(t, "CREATE FUNCTION hide(v STRING) RETURN '***'", "CREATE TABLE t (id INT, s STRING MASK hide, CONSTRAINT filled CHECK (s <> ''))",
+		"INSERT INTO t VALUES (1, 'a')", "GRANT SELECT, MODIFY ON SCHEMA default TO bob")
+	const merge = "MERGE INTO t USING (VALUES (1, 'b'), (2, 'c')) u (id, s) ON t.id = u.id "
+	o.bob.fails(merge+"WHEN MATCHED THEN UPDATE SET id = 3", access.ErrProtected.Name)
+	o.bob.gives(merge+"WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *", "2,0,1,1")
+}
+
 func TestWhichMasksShowTheRealValue(t *testing.T) {
 	for body, shows := range map[string]bool{
 		"v":                                 true,

@@ -248,7 +248,47 @@ func TestFsckRemovesWhatIsGoneAndCorrectsSizes(t *testing.T) {
 	require.NoError(t, errors.Join(err, os.Remove(vector.Path())))
 	l.refuse("FSCK REPAIR TABLE t", maintain.ErrBeyondRepair.Name, "would come back")
 	require.NoError(t, os.Truncate(l.root.Join(misstated.Path).Path(), 10))
-	l.refuse("FSCK REPAIR TABLE t DRY RUN", maintain.ErrBeyondRepair.Name, "cannot be decoded")
+	require.Len(t, strings.Fields(l.run("FSCK REPAIR TABLE t DRY RUN")), 2)
+	require.NoError(t, os.Remove(l.root.Join(l.firstAdd().Path).Path()))
+	l.refuse("FSCK REPAIR TABLE t", maintain.ErrBeyondRepair.Name, "cannot be decoded")
+}
+
+func TestAFileThatWasReplacedByAnotherIsNotTakenForSound(t *testing.T) {
+	l := newDMLLake(t, "(id BIGINT)", "INSERT INTO t VALUES (-1)")
+	other, err := os.ReadFile(l.root.Join(l.firstAdd().Path).Path())
+	require.NoError(t, err)
+	l.run("INSERT OVERWRITE t SELECT id FROM range(1000)")
+	require.NoError(t, os.WriteFile(l.root.Join(l.firstAdd().Path).Path(), other, 0o600))
+	for _, statement := range []string{"ALTER TABLE t SET MANAGED", "CREATE TABLE u DEEP CLONE t", "FSCK REPAIR TABLE t"} {
+		_, err := l.try(statement)
+		require.ErrorContains(t, err, l.firstAdd().Path, statement)
+	}
+}
+
+func TestAStructWithTheNamesOfAVariantsPartsStaysAStruct(t *testing.T) {
+	const parts = "named_struct('metadata', X'010000', 'typed_value', 5, 'note', 'keep')"
+	l := newDMLLake(t, "(id INT, v VARIANT, s STRUCT<v: VARIANT, a: ARRAY<STRUCT<metadata: BINARY, typed_value: INT, note: STRING>>>)",
+		"INSERT INTO t SELECT 1, parse_json('1'), named_struct('v', parse_json('2'), 'a', array("+parts+"))")
+	l.run("UPDATE t SET id = 2")
+	l.run("OPTIMIZE t FULL")
+	require.Equal(t, "1,2,5,keep", l.run("SELECT v, s.v, s.a[0].typed_value, s.a[0].note FROM t"))
+}
+
+func TestRestoreGivesNewIDsToRowsFromBeforeRowTrackingWasDropped(t *testing.T) {
+	const on = "TBLPROPERTIES (delta.enableRowTracking = true)"
+	l := newDMLLake(t, "(id INT) "+on, "INSERT INTO t VALUES (1), (2), (3)", "INSERT INTO t VALUES (4), (5)", "DELETE FROM t WHERE id < 4",
+		"ALTER TABLE t DROP FEATURE rowTracking", "ALTER TABLE t SET "+on, "RESTORE TABLE t TO VERSION AS OF 2")
+	var starts []int64
+	for add, err := range l.snapshot().Files(t.Context(), delta.WholeFiles) {
+		require.NoError(t, err)
+		starts = append(starts, *add.BaseRowID)
+	}
+	require.ElementsMatch(t, []int64{0, 2}, starts)
+	require.True(t, l.snapshot().TracksRows())
+}
+
+func TestAnIdentityColumnCannotPartitionATable(t *testing.T) {
+	newDMLLake(t, "(id INT)").refuse("CREATE TABLE u (id BIGINT GENERATED ALWAYS AS IDENTITY, n INT) PARTITIONED BY (id)", evolve.ErrIdentityPartition.Name, "id")
 }
 
 func TestTheDryRunAndThePlanNameRulesThatTarnCannotEvaluate(t *testing.T) {

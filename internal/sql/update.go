@@ -12,6 +12,7 @@ import (
 
 func (x *execution) update(ctx context.Context, s *syntax.Update) (Result, error) {
 	counts, err := x.editShownRows(ctx, s.Table, func(e *rowEdit, scope *bind.Scope) error {
+		e.updatesRows = true
 		generated, err := e.enforceRules()
 		if err != nil {
 			return err

@@ -68,10 +68,15 @@ func (s *Statement) fetch(ctx context.Context, parts []part, finish func(context
 
 // mend readies a part that has been fetched for DuckDB.
 func (sc *scan) mend(ctx context.Context, p *part) error {
-	hasVariants := slices.ContainsFunc(sc.storedOutputs(), func(o output) bool { return o.declared.Contains(types.Variant) })
+	wanted := types.StructOf()
+	for _, o := range sc.storedOutputs() {
+		o.field.Type = o.declared
+		wanted.Fields = append(wanted.Fields, o.field)
+	}
 	return datafile.WithFooterAt(ctx, p.path, func(footer *datafile.Footer) error {
 		p.oddTimes = slices.ContainsFunc(footer.Columns, footer.HoldsOddTimes)
-		return footer.Mend(ctx, p.path, hasVariants)
+		root := datafile.Node{Kind: types.Struct, Children: footer.Columns}
+		return footer.Mend(ctx, p.path, variantsIn(root, wanted, sc.Table.Mapping))
 	})
 }
 

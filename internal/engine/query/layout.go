@@ -96,16 +96,46 @@ func newLayout(footer *datafile.Footer, mapping table.MappingMode) *layout {
 	return l
 }
 
-// find returns the position of a field among those of the files or of one of their structs, or -1.
 func (l *layout) find(among []datafile.Node, f types.Field) int {
-	if id, ok := f.Metadata.Int(types.ColumnIDKey); ok && l.mapping == table.MapByID {
+	return findField(among, f, l.mapping)
+}
+
+// findField returns the position of a field among those of a file or of one of its structs, or -1.
+func findField(among []datafile.Node, f types.Field, mapping table.MappingMode) int {
+	if id, ok := f.Metadata.Int(types.ColumnIDKey); ok && mapping == table.MapByID {
 		return slices.IndexFunc(among, func(stored datafile.Node) bool { return stored.ID != nil && int64(*stored.ID) == id })
 	}
-	name := l.mapping.PhysicalName(f)
+	name := mapping.PhysicalName(f)
 	if i := slices.IndexFunc(among, func(stored datafile.Node) bool { return stored.Name == name }); i >= 0 {
 		return i
 	}
 	return slices.IndexFunc(among, func(stored datafile.Node) bool { return strings.EqualFold(stored.Name, name) })
+}
+
+// variantsIn returns the routes from a node to where its type in the table has variants.
+func variantsIn(stored datafile.Node, declared types.Type, mapping table.MappingMode) (routes []datafile.Route) {
+	enter := func(child int, declared types.Type) {
+		for _, route := range variantsIn(stored.Children[child], declared, mapping) {
+			routes = append(routes, append(datafile.Route{child}, route...))
+		}
+	}
+	switch {
+	case declared.Kind == types.Variant:
+		return []datafile.Route{{}}
+	case declared.Kind != stored.Kind:
+		return nil
+	case declared.Kind == types.Array:
+		enter(0, *declared.Element)
+	case declared.Kind == types.Map:
+		enter(0, *declared.Key)
+		enter(1, *declared.Element)
+	}
+	for _, f := range declared.Fields {
+		if child := findField(stored.Children, f, mapping); child >= 0 {
+			enter(child, f.Type)
+		}
+	}
+	return routes
 }
 
 // fits reports whether a cast is all that it takes to get from one type to the other.

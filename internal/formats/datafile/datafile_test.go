@@ -135,6 +135,16 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
+func TestAnIntegerOfAnImpossibleWidthHasNoType(t *testing.T) {
+	narrow := schema.MustPrimitive(schema.NewPrimitiveNodeLogical("n", optional, schema.NewIntLogicalType(8, true), parquet.Types.Int32, -1, -1))
+	const annotation = "\xac\x13"
+	for _, width := range []string{"\x00", "\x18", "\x80"} {
+		footer, err := datafile.Decode(bytes.Replace(encodedFooter(t, narrow), []byte(annotation+"\x08"), []byte(annotation+width), 1))
+		require.NoError(t, err)
+		require.Contains(t, footer.Type().Fields[0].Type.Kind, "unsupported")
+	}
+}
+
 func compressedBlock(t testing.TB, content []byte) []byte {
 	block := make([]byte, lz4.CompressBlockBound(len(content)))
 	size, err := lz4.CompressBlock(content, block, nil)

@@ -24,14 +24,14 @@ func (f *Footer) note(leaf int, found flaw) { f.Leaves[leaf].flaw = max(f.Leaves
 
 // NeedsMending reports whether DuckDB can read a column right only after Mend.
 func (f *Footer) NeedsMending(column Node) bool {
-	return len(f.shreddedIn(column)) > 0 ||
+	return len(shreddedIn(column)) > 0 ||
 		slices.ContainsFunc(f.Leaves[column.Leaves.Start:column.Leaves.End], func(leaf Leaf) bool { return leaf.flaw != 0 })
 }
 
 // Mend makes a copy of a file, of which f is the footer, one that DuckDB reads right. New chunks
-// and a new footer go at its end, and what they replace is left where it is. With variants, it
-// also joins the parts of shredded ones. It uses f up.
-func (f *Footer) Mend(ctx context.Context, path string, variants bool) (err error) {
+// and a new footer go at its end, and what they replace is left where it is. It also
+// joins the parts of the variants at some routes, if they are shredded. It uses f up.
+func (f *Footer) Mend(ctx context.Context, path string, variants []Route) (err error) {
 	if !slices.ContainsFunc(f.Columns, f.NeedsMending) {
 		return nil
 	}
@@ -71,11 +71,11 @@ type mender struct {
 	end      *End
 }
 
-func (m *mender) replaceChunks(ctx context.Context, variants bool) (err error) {
-	var shredded []route
-	if variants {
-		shredded = m.shreddedIn(Node{Children: m.Columns})
-	}
+func (m *mender) replaceChunks(ctx context.Context, variants []Route) (err error) {
+	// A table's own struct may have fields that are named like the parts of a variant.
+	shredded := slices.DeleteFunc(shreddedIn(Node{Children: m.Columns}), func(found reached) bool {
+		return !slices.ContainsFunc(variants, func(route Route) bool { return slices.Equal(route, found.route) })
+	})
 	if len(shredded) == 0 && !slices.ContainsFunc(m.Leaves, func(leaf Leaf) bool { return leaf.flaw == inPages }) {
 		return nil
 	}
@@ -112,10 +112,11 @@ func (m *mender) decompress(group, leaf int) (err error) {
 	defer from.Close()
 	to, chunk, err := m.end.newChunk(m.original.MetaData().Schema.Column(leaf), compress.Codecs.Uncompressed)
 	hasDictionary := false
-	for more := true; more && err == nil; {
-		if m.memory.Within(func() { more = from.Next() }); !more {
-			break
-		}
+	next := func() (more bool) {
+		m.memory.Within(func() { more = from.Next() })
+		return more
+	}
+	for err == nil && next() {
 		switch page := from.Page().(type) {
 		case *file.DictionaryPage:
 			_, err = to.WriteDictionaryPage(page)

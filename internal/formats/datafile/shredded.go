@@ -17,10 +17,13 @@ import (
 // The parts of a variant. A shredded one has some of its value in typed columns.
 const metadataPart, valuePart, typedPart = "metadata", "value", "typed_value"
 
-// route leads to a node, by its position in each of those above it.
-type route struct {
-	steps []int
-	to    Node
+// Route leads to a node, by its position in each of those above it.
+type Route []int
+
+// reached is a node, and the way to it.
+type reached struct {
+	route Route
+	node  Node
 }
 
 func (n Node) child(name string) (Node, bool) {
@@ -38,24 +41,24 @@ func (n Node) isShredded() bool {
 	return n.Kind == types.Struct && hasTyped && hasMetadata && metadata.Kind == ""
 }
 
-func (f *Footer) shreddedIn(n Node) (found []route) {
+func shreddedIn(n Node) (found []reached) {
 	if n.isShredded() {
-		return []route{{to: n}}
+		return []reached{{node: n}}
 	}
 	for i, child := range n.Children {
-		for _, inner := range f.shreddedIn(child) {
-			found = append(found, route{append([]int{i}, inner.steps...), inner.to})
+		for _, inner := range shreddedIn(child) {
+			found = append(found, reached{append(Route{i}, inner.route...), inner.node})
 		}
 	}
 	return found
 }
 
 // unshred replaces the leaves of a variant by two: its metadata, and all of its value.
-func (m *mender) unshred(ctx context.Context, shredded route) error {
-	node := shredded.to
+func (m *mender) unshred(ctx context.Context, shredded reached) error {
+	node := shredded.node
 	metadata, _ := node.child(metadataPart)
 	for g, group := range m.RowGroups {
-		values, err := m.readValues(ctx, g, shredded)
+		values, err := m.readValues(ctx, g, shredded.route)
 		if err != nil {
 			return err
 		}
@@ -87,14 +90,14 @@ type valueReader struct {
 	unread  [][]byte
 }
 
-func (m *mender) readValues(ctx context.Context, group int, shredded route) (*valueReader, error) {
+func (m *mender) readValues(ctx context.Context, group int, route Route) (*valueReader, error) {
 	const batchRows = 1024
 	reader, err := pqarrow.NewFileReader(m.original, pqarrow.ArrowReadProperties{BatchSize: batchRows}, &m.memory)
 	if err != nil {
 		return nil, err
 	}
-	batches, err := reader.GetRecordReader(ctx, slices.Collect(m.Columns[shredded.steps[0]].Leaves.All()), []int{group})
-	return &valueReader{batches: batches, steps: shredded.steps[1:], memory: &m.memory}, err
+	batches, err := reader.GetRecordReader(ctx, slices.Collect(m.Columns[route[0]].Leaves.All()), []int{group})
+	return &valueReader{batches: batches, steps: route[1:], memory: &m.memory}, err
 }
 
 // fill sets each binary to the next value.
@@ -112,7 +115,8 @@ func (r *valueReader) fill(binaries []parquet.ByteArray) error {
 
 func (r *valueReader) readBatch() (err error) {
 	var batch arrow.RecordBatch
-	if r.memory.Within(func() { batch, err = r.batches.Read() }); err != nil {
+	r.memory.Within(func() { batch, err = r.batches.Read() })
+	if err != nil {
 		return err
 	}
 	parts := descend(batch.Column(0), r.steps).(*array.Struct)

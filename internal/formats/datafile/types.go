@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -83,7 +84,9 @@ func (f *Footer) LeafType(leaf int) types.Type {
 		}
 		return types.Of(types.TimestampNTZ)
 	case schema.IntLogicalType:
-		return integerType(logical)
+		if slices.Contains([]int8{8, 16, 32, 64}, logical.BitWidth()) {
+			return integerType(logical)
+		}
 	case schema.NoLogicalType, schema.BSONLogicalType, schema.UUIDLogicalType:
 		return types.Of(map[parquet.Type]types.Kind{
 			parquet.Types.Boolean: types.Boolean, parquet.Types.Int32: types.Integer, parquet.Types.Int64: types.Long, parquet.Types.Int96: types.Timestamp,

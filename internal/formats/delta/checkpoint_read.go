@@ -135,7 +135,8 @@ func (p *parquetActions) next(ctx context.Context) (arrow.RecordBatch, error) {
 		if p.records != nil {
 			var batch arrow.RecordBatch
 			var err error
-			if p.memory.Within(func() { batch, err = p.records.Read() }); err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
+			p.memory.Within(func() { batch, err = p.records.Read() })
+			if err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
 				return batch, err
 			}
 			p.records = nil

@@ -71,8 +71,11 @@ func (s *Snapshot) WriteCheckpointTo(ctx context.Context, target *Log, translate
 	if err != nil {
 		return err
 	}
-	if err := target.writeHint(ctx, hint{Version: s.Version, Actions: written.Actions, Files: written.Files}); err != nil || target != s.Log {
+	if err := target.writeHint(ctx, hint{Version: s.Version, Actions: written.Actions, Files: written.Files}); err != nil {
 		return err
+	}
+	if target != s.Log {
+		return nil // Checksums are not carried into a copy.
 	}
 	if s.hasInCommitTimestamps() && s.InCommitTimestamp == 0 {
 		return nil // The commit is gone, and a checksum must have its time.
@@ -82,9 +85,10 @@ func (s *Snapshot) WriteCheckpointTo(ctx context.Context, target *Log, translate
 
 // txnsExpired returns a test of whether the table lets a transaction identifier be forgotten.
 func (s *Snapshot) txnsExpired() func(Txn) bool {
-	retention, unset := ParseInterval(s.Metadata.Configuration[TxnRetentionProperty])
+	retention, err := ParseInterval(s.Metadata.Configuration[TxnRetentionProperty])
+	expire := err == nil
 	return func(txn Txn) bool {
-		return unset == nil && txn.LastUpdated != nil && *txn.LastUpdated <= s.Log.now().Add(-retention).UnixMilli()
+		return expire && txn.LastUpdated != nil && *txn.LastUpdated <= s.Log.now().Add(-retention).UnixMilli()
 	}
 }
 

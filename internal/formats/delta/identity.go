@@ -36,7 +36,9 @@ func (s State) IdentityOf(column types.Field) (_ Identity, found bool) {
 	}
 	identity := Identity{Next: big.NewInt(start), Step: step, TakesValues: string(column.Metadata[IdentityExplicitKey]) == "true"}
 	// A mark need not be a value of the sequence, nor have reached its start.
-	if mark, marked := column.Metadata.Int(IdentityMarkKey); marked && (mark == start || mark > start == (step > 0)) {
+	mark, marked := column.Metadata.Int(IdentityMarkKey)
+	started := step > 0 && mark >= start || step < 0 && mark <= start
+	if marked && started {
 		steps := new(big.Int).Sub(big.NewInt(mark), identity.Next)
 		identity.Next = identity.After(steps.Quo(steps, big.NewInt(step)).Add(steps, big.NewInt(1)))
 	}
@@ -64,6 +66,9 @@ func (m Metadata) differsOnlyInMarks(other Metadata) bool {
 	}
 	a, errA := unmarked(m)
 	b, errB := unmarked(other)
-	return errA == nil && errB == nil && strings.Contains(other.SchemaString, IdentityMarkKey) && a.ID == b.ID && a.SchemaString == b.SchemaString &&
-		maps.Equal(a.Configuration, b.Configuration) && slices.Equal(a.PartitionColumns, b.PartitionColumns)
+	if errA != nil || errB != nil || !strings.Contains(other.SchemaString, IdentityMarkKey) {
+		return false
+	}
+	sameColumns := a.SchemaString == b.SchemaString && slices.Equal(a.PartitionColumns, b.PartitionColumns)
+	return a.ID == b.ID && sameColumns && maps.Equal(a.Configuration, b.Configuration)
 }

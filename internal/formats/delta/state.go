@@ -86,7 +86,9 @@ func (s State) TracksRows() bool {
 }
 
 // EnablingProperty returns the one that puts the rules of a feature for Iceberg in force.
-func (f Feature) EnablingProperty() string { return "delta.enableI" + string(f[1:]) }
+func (f Feature) EnablingProperty() string {
+	return "delta.enable" + strings.ToUpper(string(f[:1])) + string(f[1:])
+}
 
 // Enforces reports whether the rules of a feature for Iceberg are in force.
 func (s State) Enforces(feature Feature) bool {

@@ -19,13 +19,13 @@ type Flaw struct {
 	Missing bool
 	// MissingVector is the file of its deletion vector, if that is gone.
 	MissingVector storage.Location
-	// TrueSize is positive if the log has another, and the file is sound.
-	TrueSize int64
+	// WrongSize is true if the log has another than the file.
+	WrongSize bool
 
 	add delta.Add
 }
 
-// FindFlaws lists the table's directory, and reads only the files whose sizes are wrong.
+// FindFlaws lists the table's directory, and reads no file.
 func (j Job) FindFlaws(ctx context.Context) (flaws []Flaw, err error) {
 	problems, err := verify.Files(ctx, j.Table)
 	if err != nil || len(problems) == 0 {
@@ -43,14 +43,9 @@ func (j Job) FindFlaws(ctx context.Context) (flaws []Flaw, err error) {
 		if err != nil {
 			return nil, err
 		}
-		flaw := Flaw{File: files[0], Missing: kinds[files[0]] == verify.MissingFile, add: add}
+		flaw := Flaw{File: files[0], Missing: kinds[files[0]] == verify.MissingFile, WrongSize: kinds[files[0]] == verify.WrongSize, add: add}
 		if len(files) > 1 && kinds[files[1]] == verify.MissingFile {
 			flaw.MissingVector = files[1]
-		}
-		if kinds[flaw.File] == verify.WrongSize {
-			if flaw.TrueSize, err = j.soundSize(ctx, add, flaw.File); err != nil {
-				return nil, err
-			}
 		}
 		if kinds[flaw.File] != "" || !flaw.MissingVector.IsZero() {
 			flaws = append(flaws, flaw)
@@ -61,8 +56,7 @@ func (j Job) FindFlaws(ctx context.Context) (flaws []Flaw, err error) {
 
 // soundSize refuses a file that does not hold the rows which the log counts.
 func (j Job) soundSize(ctx context.Context, add delta.Add, file storage.Location) (int64, error) {
-	add.DeletionVector = nil
-	problems, err := verify.Contents(ctx, j.Table.Log, add)
+	problems, err := verify.Rows(ctx, j.Table.Log.Store(), file, add)
 	if err != nil {
 		return 0, err
 	}
@@ -84,7 +78,11 @@ func (j Job) Repair(ctx context.Context, flaws []Flaw) error {
 		case !flaw.MissingVector.IsZero():
 			return ErrBeyondRepair.New("%s says which rows of %s are deleted, and without it they would come back; restore it from a backup, or delete that data file and repair the table again to give all its rows up", flaw.MissingVector, flaw.File)
 		default:
-			flaw.add.Size, flaw.add.DataChange = flaw.TrueSize, false
+			size, err := j.soundSize(ctx, flaw.add, flaw.File)
+			if err != nil {
+				return err
+			}
+			flaw.add.Size, flaw.add.DataChange = size, false
 			tx.Adds = append(tx.Adds, flaw.add)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/internal/formats/delta"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
 )
@@ -105,6 +106,8 @@ func (d *Draft) PartitionBy(names []string) error {
 			return err
 		case d.isPartition(Path{name}):
 			return ErrColumnExists.New("%s is given twice in PARTITIONED BY; remove one", name)
+		case field.Metadata[delta.IdentityStartKey] != nil:
+			return ErrIdentityPartition.New("the identity column %s would give each row a partition of its own; choose another column", name)
 		case !isScalar(field.Type):
 			return ErrPartitionType.New("a table cannot be partitioned by %s, of the type %s; choose a column of a simple type", name, field.Type)
 		}

@@ -97,10 +97,15 @@ func (d *Draft) AllowIntervals() { d.allowsIntervals = true }
 // keepHistoryProperties carries over from base what describes the table's whole
 // history, and not one version.
 func (d *Draft) keepHistoryProperties() {
-	for _, key := range []string{
+	d.keepProperties(
 		delta.CommitTimesProperty, delta.CommitTimesSinceVersion, delta.CommitTimesSinceTimestamp,
 		maxColumnIDProperty, delta.ProtectedBeforeProperty, delta.RowsSuspendedProperty,
-	} {
+	)
+}
+
+// keepProperties sets or unsets some as base has them.
+func (d *Draft) keepProperties(keys ...string) {
+	for _, key := range keys {
 		delete(d.properties, key)
 		if value, ok := d.base.Metadata.Configuration[key]; ok {
 			d.properties[key] = value

@@ -30,6 +30,7 @@ var (
 	ErrUnknownFeature      = fault.Class{Name: "DELTA_UNSUPPORTED_FEATURES_IN_CONFIG", State: "56038"}
 	ErrFeatureNotPresent   = fault.Class{Name: "DELTA_FEATURE_DROP_FEATURE_NOT_PRESENT", State: "55000"}
 	ErrFeatureNotRemovable = fault.Class{Name: "DELTA_FEATURE_DROP_NONREMOVABLE_FEATURE", State: "0AKDC"}
+	ErrIdentityPartition   = fault.Class{Name: "DELTA_IDENTITY_COLUMNS_PARTITION_NOT_SUPPORTED", State: "42601"}
 	ErrDependentFeature    = fault.Class{Name: "DELTA_FEATURE_DROP_DEPENDENT_FEATURE", State: "55000"}
 	ErrFeatureInUse        = fault.Class{Name: "DELTA_CANNOT_DROP_CHECK_CONSTRAINT_FEATURE", State: "0AKDE"}
 )

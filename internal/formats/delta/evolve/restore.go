@@ -40,8 +40,12 @@ func Restore(ctx context.Context, current, earlier *delta.Snapshot, parameters m
 		return nil, FileChanges{}, err
 	}
 	d.protocol = current.Protocol // A feature that was dropped stays dropped.
-	if !d.protocol.Has(delta.RowTracking) {
-		d.unsetRowTracking()
+	idsAreVoid, err := droppedRowTracking(ctx, current, earlier)
+	if err != nil {
+		return nil, FileChanges{}, err
+	}
+	if idsAreVoid {
+		d.keepProperties(rowTrackingProperties...)
 	}
 	d.keepIdentityMarks()
 	tx, err := d.Transaction(ctx, "RESTORE", parameters)
@@ -53,7 +57,7 @@ func Restore(ctx context.Context, current, earlier *delta.Snapshot, parameters m
 		return nil, FileChanges{}, err
 	}
 	for i := range files {
-		if !d.protocol.Has(delta.RowTracking) {
+		if idsAreVoid {
 			files[i].BaseRowID, files[i].DefaultRowCommitVersion = nil, nil
 		}
 	}

@@ -2,11 +2,14 @@ package evolve
 
 import (
 	"context"
+	"slices"
 
 	"github.com/google/uuid"
 
 	"tarn/internal/formats/delta"
 )
+
+var rowTrackingProperties = []string{delta.RowTrackingProperty, delta.RowsSuspendedProperty, delta.RowIDColumnProperty, delta.RowVersionColumnProperty}
 
 func (d *Draft) tracksRows() bool { return d.state().TracksRows() }
 
@@ -45,8 +48,26 @@ func (d *Draft) addAgain(ctx context.Context, tx *delta.Transaction, picks func(
 	return nil
 }
 
+// droppedRowTracking reports whether the feature has been dropped since an earlier version. Even if
+// it is back, the ids of that version are then void, as they have been given out again from 0.
+func droppedRowTracking(ctx context.Context, current, earlier *delta.Snapshot) (dropped bool, err error) {
+	if !earlier.Protocol.Has(delta.RowTracking) {
+		return false, nil
+	}
+	history, err := current.History(ctx)
+	if err != nil {
+		return false, err
+	}
+	since := slices.DeleteFunc(slices.Clone(history.Commits), func(commit delta.LogFile) bool { return commit.Version <= earlier.Version })
+	err = current.Reader().Read(ctx, since, delta.TableState, func(_ *delta.LogFile, action delta.Action) error {
+		dropped = dropped || action.Protocol != nil && !action.Protocol.Has(delta.RowTracking)
+		return nil
+	})
+	return dropped || !current.Protocol.Has(delta.RowTracking), err
+}
+
 func (d *Draft) unsetRowTracking() {
-	for _, key := range []string{delta.RowTrackingProperty, delta.RowsSuspendedProperty, delta.RowIDColumnProperty, delta.RowVersionColumnProperty} {
+	for _, key := range rowTrackingProperties {
 		delete(d.properties, key)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // and validated, and returns the actions that add the copies. It writes no log.
 func CopyFiles(ctx context.Context, snapshot *delta.Snapshot, target *delta.Log, options Options) ([]delta.Add, error) {
 	r := New(snapshot.Log, target, options)
-	r.targetIsLive = true
+	r.planned, r.targetIsLive = snapshot, true
 	adds, err := r.noteLive(ctx, snapshot)
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func CopyFiles(ctx context.Context, snapshot *delta.Snapshot, target *delta.Log,
 	if err := r.transfer(ctx, files, nil, r.lookByListing); err != nil {
 		return nil, err
 	}
-	if err := r.transferSound(ctx, files); err != nil {
+	if err := r.transferSound(ctx, files, nil); err != nil {
 		return nil, err
 	}
 	for i, add := range adds {

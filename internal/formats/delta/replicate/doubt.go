@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/verify"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/storage"
@@ -71,18 +72,26 @@ func (r *Replicator) keepsOriginal(ctx context.Context, key string, difference v
 }
 
 // wantSound takes the data files that do not have the size which the log says for sound ones,
-// if they can be read to their ends. Some writers log a wrong size. It returns those files.
-func (r *Replicator) wantSound(ctx context.Context, files selection) (selection, error) {
+// if they hold the rows that it counts. Some writers log a wrong size. It returns those files.
+// They were added by the commits, or are live in the planned snapshot.
+func (r *Replicator) wantSound(ctx context.Context, files selection, commits []delta.LogFile) (selection, error) {
 	isMisfit := func(f file) bool {
 		return f.status == damaged && !f.inLog() && !f.measured && f.size != storage.UnknownSize
 	}
 	misfits := slices.DeleteFunc(slices.Clone(files), func(i int) bool { return !isMisfit(r.files[i]) })
-	err := r.each(ctx, misfits, isMisfit, func(ctx context.Context, f *file) error {
+	if len(misfits) == 0 {
+		return nil, nil
+	}
+	adds, err := r.addsOf(ctx, isMisfit, commits)
+	if err != nil {
+		return nil, err
+	}
+	err = r.each(ctx, misfits, isMisfit, func(ctx context.Context, f *file) error {
 		original, err := r.store.Stat(ctx, r.origin(f.key))
 		if err != nil || original.Size == f.size {
 			return fault.Ignore(err, storage.ErrNotFound)
 		}
-		if sound, err := verify.Decodes(ctx, r.store, original.Location); !sound {
+		if sound, err := r.isSound(ctx, original.Location, adds[f.key]); !sound {
 			return err
 		}
 		f.size, f.measured, f.status = original.Size, true, doubtful
@@ -94,9 +103,44 @@ func (r *Replicator) wantSound(ctx context.Context, files selection) (selection,
 	return slices.DeleteFunc(misfits, func(i int) bool { return r.files[i].status == damaged }), err
 }
 
+// addsOf returns the actions that add some files, by key, with the statistics that an inventory leaves out.
+func (r *Replicator) addsOf(ctx context.Context, picks func(file) bool, commits []delta.LogFile) (map[string]*delta.Add, error) {
+	adds := map[string]*delta.Add{}
+	keep := func(add delta.Add) error {
+		copied, _, err := relocatePath(r.root, add.Path)
+		if i, known := r.index[copied.key]; known && picks(r.files[i]) {
+			adds[copied.key] = &add
+		}
+		return err
+	}
+	for add, err := range r.planned.Files(ctx, delta.WholeFiles) {
+		if err == nil {
+			err = keep(add)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return adds, r.source.NewReader().Read(ctx, commits, delta.WholeFiles, func(_ *delta.LogFile, action delta.Action) error {
+		if action.Add == nil {
+			return nil
+		}
+		return keep(*action.Add)
+	})
+}
+
+// isSound takes nil for the action of a file that has no count of rows, such as one of changes.
+func (r *Replicator) isSound(ctx context.Context, at storage.Location, add *delta.Add) (bool, error) {
+	if add == nil {
+		return verify.Decodes(ctx, r.store, at)
+	}
+	problems, err := verify.Rows(ctx, r.store, at, *add)
+	return err == nil && len(problems) == 0, err
+}
+
 // transferSound follows a transfer of files that were not surveyed.
-func (r *Replicator) transferSound(ctx context.Context, files selection) error {
-	sound, err := r.wantSound(ctx, files)
+func (r *Replicator) transferSound(ctx context.Context, files selection, commits []delta.LogFile) error {
+	sound, err := r.wantSound(ctx, files, commits)
 	if err != nil || len(sound) == 0 {
 		return err
 	}

@@ -115,7 +115,7 @@ func (r *Replicator) Plan(ctx context.Context, listing delta.Listing, snapshot *
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
-	if _, err := r.wantSound(ctx, r.all()); err != nil {
+	if _, err := r.wantSound(ctx, r.all(), r.listing.Commits); err != nil {
 		return err
 	}
 	r.Progress.Files.Store(0)
@@ -184,7 +184,7 @@ func (r *Replicator) CatchUp(ctx context.Context, through int64) (int, error) {
 	if err := r.transfer(ctx, added, commits, r.lookAtEach); err != nil {
 		return 0, err
 	}
-	if err := r.transferSound(ctx, added); err != nil {
+	if err := r.transferSound(ctx, added, commits); err != nil {
 		return 0, err
 	}
 	if err := r.checkLive(ctx, added); err != nil {

@@ -77,25 +77,30 @@ func (w *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// Contents reads a live data file and its deletion vector to their ends, and holds the
-// number of rows against the log's statistics.
+// Rows reads a data file to its end, and holds the number of its rows against the action that adds it.
+func Rows(ctx context.Context, store storage.Store, at storage.Location, add delta.Add) (Problems, error) {
+	rows, decoded, err := decodeRows(ctx, store, at)
+	logged, counted := add.NumRecords()
+	switch {
+	case err != nil:
+		return nil, err
+	case !decoded:
+		return Problems{{Kind: DamagedFile, At: at, Detail: "cannot be decoded"}}, nil
+	case counted && logged != rows:
+		return Problems{{Kind: WrongRowCount, At: at, Detail: fmt.Sprintf("has %d rows, and the log says %d", rows, logged)}}, nil
+	}
+	return nil, nil
+}
+
+// Contents is Rows for a live data file, and reads its deletion vector too.
 func Contents(ctx context.Context, log *delta.Log, add delta.Add) (Problems, error) {
 	files, err := log.FilesAt(add.Path, add.DeletionVector)
 	if err != nil {
 		return nil, err
 	}
-	rows, decoded, err := decodeRows(ctx, log.Store(), files[0])
-	if err != nil {
-		return nil, err
-	}
-	var problems Problems
-	if logged, counted := add.NumRecords(); !decoded {
-		problems = Problems{{Kind: DamagedFile, At: files[0], Detail: "cannot be decoded"}}
-	} else if counted && logged != rows {
-		problems = Problems{{Kind: WrongRowCount, At: files[0], Detail: fmt.Sprintf("has %d rows, and the log says %d", rows, logged)}}
-	}
-	if add.DeletionVector == nil {
-		return problems, nil
+	problems, err := Rows(ctx, log.Store(), files[0], add)
+	if err != nil || add.DeletionVector == nil {
+		return problems, err
 	}
 	_, err = log.ReadDeletionVector(ctx, *add.DeletionVector)
 	if errors.Is(err, delta.ErrDeletionVector) {
