@@ -26,7 +26,7 @@ var tpchScales = flag.String("tpch-scales", "1 10", "the scale factors of TestTP
 var tpchTables = []string{"customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier"}
 
 // tpchMemory is what each engine may use, in GiB.
-const tpchMemory = "8"
+const tpchMemory = 8
 
 // tpchQueries returns those of the interop tests, in SQL that every engine takes.
 func tpchQueries(t *testing.T) []string {
@@ -78,7 +78,7 @@ func tarnEngine(name string, env []string, cold bool) tpchEngine {
 		for _, table := range tpchTables {
 			home{t, append(slices.Clone(env), "TARN_HOME="+dir)}.run("sql", "CREATE TABLE "+table+" LOCATION '"+root+"/"+table+"'")
 		}
-		s := catalogServer{Server: peers.Serve(t, dir, env, "--statement-memory", tpchMemory+"GiB")}
+		s := catalogServer{Server: peers.Serve(t, dir, env, "--statement-memory", fmt.Sprint(tpchMemory, "GiB"))}
 		s.token = s.Token(t, metastore.Admin)
 		return slice.Map(queries, func(sql string) answer {
 			if cold {
@@ -129,7 +129,7 @@ func sparkEngine(start func() peers.Spark) tpchEngine {
 
 // fullSpeed undoes the tuning for tiny tables, and suits the shuffle to two cores.
 var fullSpeed = peers.Settings{
-	"spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Duser.timezone=UTC", "spark.driver.memory": tpchMemory + "g",
+	"spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Duser.timezone=UTC", "spark.driver.memory": fmt.Sprint(tpchMemory, "g"),
 	"spark.sql.shuffle.partitions": "8", "spark.default.parallelism": "2", "spark.sql.adaptive.enabled": "true",
 	"spark.sql.codegen.wholeStage": "true", "spark.sql.codegen.factoryMode": "FALLBACK",
 }
@@ -140,7 +140,11 @@ func trinoEngine(start func() peers.Trino) tpchEngine {
 			root = "file://" + root
 		}
 		trino := start()
-		views := slice.Map(tpchTables, func(table string) string { return table + " AS (TABLE " + trino.Register(t, root+"/"+table) + ")" })
+		views := slice.Map(tpchTables, func(table string) string {
+			name := trino.Register(t, root+"/"+table)
+			trino.Query(t, "ANALYZE "+name) // It orders joins by these statistics.
+			return table + " AS (TABLE " + name + ")"
+		})
 		return timeEach(queries, func(sql string) int {
 			return len(trino.Query(t, "WITH "+strings.Join(views, ", ")+" SELECT * FROM ("+sql+")"))
 		})
@@ -152,7 +156,7 @@ func trinoEngine(start func() peers.Trino) tpchEngine {
 func TestTPCH(t *testing.T) {
 	queries, minio := tpchQueries(t), peers.MinIO(t)
 	spark := sparkEngine(sync.OnceValue(func() peers.Spark { return peers.Spark4.Start(t, minio.S3AWithKeys().With(fullSpeed)) }))
-	trino := trinoEngine(sync.OnceValue(func() peers.Trino { return peers.StartTrinoAtFullSpeed(t, minio, tpchMemory+"G") }))
+	trino := trinoEngine(sync.OnceValue(func() peers.Trino { return peers.StartTrinoAtFullSpeed(t, minio, tpchMemory) }))
 	tarn, others := tarnEngine("Tarn", minio.Env, false), []tpchEngine{polarsEngine(minio.Env), trino, spark}
 	for scale := range strings.FieldsSeq(*tpchScales) {
 		t.Run(scale, func(t *testing.T) {

@@ -26,11 +26,13 @@ func StartTrino(t testing.TB, minio Store, icebergCatalog string) Trino {
 	return startTrino(t, minio, icebergCatalog, "0s", "-Xmx2G", "-XX:TieredStopAtLevel=1")
 }
 
-// StartTrinoAtFullSpeed is for benchmarks. It compiles fully, and caches tables' logs as by default.
-func StartTrinoAtFullSpeed(t testing.TB, minio Store, heap string) Trino {
+// StartTrinoAtFullSpeed is for benchmarks. It compiles fully, caches tables' logs as by default,
+// and lets a query have so many GiB.
+func StartTrinoAtFullSpeed(t testing.TB, minio Store, memory int) Trino {
 	t.Helper()
 	const unusedCatalog = "connector.name=iceberg\niceberg.catalog.type=testing_file_metastore\nhive.metastore.catalog.dir=file:///nowhere"
-	return startTrino(t, minio, unusedCatalog, "5m", "-Xmx"+heap, "-XX:ReservedCodeCacheSize=512M")
+	return startTrino(t, minio, unusedCatalog, "5m", "-XX:ReservedCodeCacheSize=512M",
+		fmt.Sprintf("-Xmx%dG", memory+2), fmt.Sprintf("-Dquery.max-memory-per-node=%dGB", memory), "-Dmemory.heap-headroom-per-node=1GB")
 }
 
 func startTrino(t testing.TB, minio Store, icebergCatalog, logCacheTime string, jvmOptions ...string) Trino {
