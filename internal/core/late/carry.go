@@ -25,7 +25,10 @@ const (
 	// buildersParameter has the versions that had replaced files of the late commit by then.
 	// The commit that carries it lacks those files, so nothing else shows that they belong together.
 	buildersParameter = "tarnBuiltOnBy"
-	maxAttempts       = 20
+	// inUseParameter says that the table had part of the late commit's effect by then. What showed
+	// that is in earlier versions, which are not read if the commit that carries it is overwritten too.
+	inUseParameter = "tarnInUse"
+	maxAttempts    = 20
 )
 
 // conflict says why a late commit cannot be carried.
@@ -168,6 +171,9 @@ func transactionOf(commit Commit, effect rebased) delta.Transaction {
 	tx.Parameters[carriedParameter] = delta.Text(strings.Join(commit.ids(), " "))
 	if len(effect.builders) > 0 {
 		tx.Parameters[buildersParameter] = delta.Text(strings.Trim(fmt.Sprint(effect.builders), "[]"))
+	}
+	if effect.inUse {
+		tx.Parameters[inUseParameter] = "true"
 	}
 	if !delta.IsBlindAppend(commit.Actions) {
 		tx.Reads = func(delta.Add) bool { return false }

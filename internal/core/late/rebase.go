@@ -13,6 +13,7 @@ type rebased struct {
 	// actions is empty if the table has that effect already.
 	actions  []delta.Action
 	builders []int64
+	inUse    bool
 }
 
 // rebase fits a late commit to the table as it is now. The error may be a conflict.
@@ -38,7 +39,7 @@ func rebase(ctx context.Context, commit Commit, table *delta.Snapshot) (rebased,
 	actions := r.actions()
 	switch err := r.check(); {
 	case err == nil || len(actions) == 0:
-		return rebased{actions: actions, builders: r.builders()}, nil
+		return rebased{actions: actions, builders: r.builders(), inUse: r.isInUse()}, nil
 	case r.isInUse():
 		return rebased{}, doublesRows
 	case r.onlyCompacts():
@@ -129,7 +130,8 @@ func (r rebasing) isInUse() bool {
 		_, version, _ := parseID(id)
 		return slices.Contains(r.since.builders, version)
 	})
-	return isBuilder || len(r.builders()) > 0 || slices.ContainsFunc(r.Actions, func(action delta.Action) bool {
+	wasInUse := r.Info().OperationParameters[inUseParameter] != ""
+	return wasInUse || isBuilder || len(r.builders()) > 0 || slices.ContainsFunc(r.Actions, func(action delta.Action) bool {
 		file, _ := fileOf(r.table.Log, action)
 		return action.Add != nil && (r.live[file] || r.since.names(file))
 	})
