@@ -24,8 +24,10 @@ race:
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	go vet -tags interop,connectors,bench ./...
+	go -C interop/drivers/godriver vet .
 	tools="$$(go run ./interop/peers/install lint)/bin" && \
 		"$$tools/golangci-lint" run --allow-serial-runners && \
+		(cd interop/drivers/godriver && "$$tools/golangci-lint" run --allow-serial-runners) && \
 		"$$tools/ruff" check . && \
 		"$$tools/ruff" format --check .
 

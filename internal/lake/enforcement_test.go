@@ -72,7 +72,7 @@ func onFiles(privilege string) string { return privilege + " on EXTERNAL LOCATIO
 
 // unprivileged are the methods that every caller may use, or that touch no securable.
 var unprivileged = strings.Fields(`
-	Client Confined Groups Me MetastoreID Now Principals RunsAs User
+	Client Confined GrantAccessToken Groups Me MetastoreID Now Principals RunsAs User
 	Tables.InTransaction Tables.Mark Vending.HandOut`)
 
 // steps are what one service offers to the others. They leave some checks or the audit to those.
@@ -248,6 +248,15 @@ func operations() map[string]operation {
 				return err
 			}
 			return errHidden
+		}},
+		"Catalog.EditColumnTags": {onT("APPLY TAG"), func(ctx X, _ G, c C) error {
+			return c.Catalog.EditColumnTags(ctx, t, "i", catalog.Edits{Set: map[string]string{"k": "v"}})
+		}},
+		"Catalog.FollowColumn": {onT("MODIFY"), func(ctx X, _ G, c C) error { return c.Catalog.FollowColumn(ctx, t, "i", "j") }},
+		"Catalog.ColumnTags": {onT("SELECT"), func(ctx X, g G, c C) error {
+			require.NoError(g, g.admin.Catalog.EditColumnTags(ctx, t, "i", catalog.Edits{Set: map[string]string{"k": "v"}}))
+			tags, err := c.Catalog.ColumnTags(ctx, []metastore.Table{g.entry("t")})
+			return listed(tags[g.entry("t").ID], err)
 		}},
 		"Catalog.Tags": {onT("SELECT"), func(ctx X, g G, c C) error {
 			require.NoError(g, g.admin.Catalog.AlterEntry(ctx, t, catalog.Change{Tags: catalog.Edits{Set: map[string]string{"k": "v"}}}))

@@ -13,10 +13,10 @@ import (
 
 type (
 	grantRow struct {
-		Principal string              `column:"principal"`
-		Privilege metastore.Privilege `column:"actionType"`
-		Kind      metastore.Kind      `column:"objectType"`
-		Name      string              `column:"objectKey"`
+		Principal string              `column:"Principal"`
+		Privilege metastore.Privilege `column:"ActionType"`
+		Kind      metastore.Kind      `column:"ObjectType"`
+		Name      string              `column:"ObjectKey"`
 	}
 	principalRow struct {
 		Name string `column:"name"`

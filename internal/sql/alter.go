@@ -89,6 +89,18 @@ func (x *execution) alterRelation(ctx context.Context, s *syntax.Alter) error {
 		return x.caller.Catalog.RenameTable(ctx, ref, to)
 	case *syntax.SetLocation:
 		return unsupportedBut(action, "SET LOCATION", "register the other location as a new table, with the same grants and masks, and then swap the names with RENAME TO")
+	case *syntax.TagColumn:
+		return x.tagColumn(ctx, ref, entry, action)
+	case *syntax.RenameColumn, *syntax.DropColumns:
+		if err := x.alterDelta(ctx, ref, s); err != nil || entry.ID == "" {
+			return err
+		}
+		return x.keepColumnTags(context.WithoutCancel(ctx), ref, action)
+	case *syntax.AlterColumn:
+		if entry.Type == metastore.View && action.Comment != nil && action.Type == nil {
+			return x.commentOnViewColumn(ctx, entry, action)
+		}
+		return x.alterDelta(ctx, ref, s)
 	case *syntax.SetOwner, *syntax.SetTags, *syntax.UnsetTags:
 	case *syntax.SetComment:
 		// Other engines read the log's comment, and listings read the catalog's.
@@ -113,7 +125,6 @@ func (x *execution) alterRelation(ctx context.Context, s *syntax.Alter) error {
 
 // changeOf translates an action on what the catalog holds of an object.
 func changeOf(action syntax.Action) (change catalog.Change, err error) {
-	var column *syntax.Name
 	switch a := action.(type) {
 	case *syntax.Rename:
 		change.Name = new(a.To.Last())
@@ -135,14 +146,11 @@ func changeOf(action syntax.Action) (change catalog.Change, err error) {
 	case *syntax.UnsetProperties:
 		change.Properties.Unset = a.Keys
 	case *syntax.SetTags:
-		change.Tags.Set, column = propertyMap(a.Tags), a.Column
+		change.Tags.Set = propertyMap(a.Tags)
 	case *syntax.UnsetTags:
-		change.Tags.Unset, column = a.Keys, a.Column
+		change.Tags.Unset = a.Keys
 	default:
 		err = unsupported(action, "this change")
-	}
-	if column != nil {
-		err = unsupported(column, "a tag on a column")
 	}
 	return change, err
 }

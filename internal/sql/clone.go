@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strconv"
 
 	"tarn/internal/core/access"
 	"tarn/internal/core/tables"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/delta/replicate"
+	"tarn/internal/formats/delta/verify"
 	"tarn/internal/ground/fault"
 )
 
@@ -39,26 +41,22 @@ func (c *creation) createClone(ctx context.Context, target tables.Table) (delta.
 	return metadata, err
 }
 
-// clone copies the files and definition of one version of a table. Cloning onto an
-// earlier clone copies only the files that it lacks.
+// clone gives a table the files and definition of one version of another.
 func (c *creation) clone(ctx context.Context, target tables.Table) (*delta.Transaction, error) {
-	if c.Shallow {
-		return nil, unsupportedBut(c, "SHALLOW CLONE", "use DEEP CLONE, which copies the files")
-	}
 	if len(c.PartitionedBy) > 0 || c.ClusterBy != nil || c.RowFilter != nil {
 		return nil, unsupportedBut(c, "a clone with a layout or row filter of its own", "keep those clauses, and write AS SELECT in place of CLONE")
 	}
 	if err := access.RefuseProtected(target.Entry, "cloning onto it"); err != nil {
 		return nil, err
 	}
-	source, err := c.readAsOf(ctx, c.caller.Tables.Read, c.Clone.Name, c.Clone.AsOf)
+	source, err := c.cloneSource(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if keyOf(source.Entry) == keyOf(target.Entry) || source.Snapshot.Log.Root().Overlaps(target.Snapshot.Log.Root()) {
 		return nil, errCloneAmbiguous.New("a table cannot be cloned onto itself; choose another target, or use RESTORE TABLE")
 	}
-	if err := errors.Join(source.Snapshot.Protocol.CheckWritable(), evolve.CheckFilesDistinct(ctx, target.Snapshot, source.Snapshot)); err != nil {
+	if err := source.Snapshot.Protocol.CheckWritable(); err != nil {
 		return nil, err
 	}
 	d, err := evolve.Copy(ctx, target.Snapshot, source.Snapshot)
@@ -70,9 +68,42 @@ func (c *creation) clone(ctx context.Context, target tables.Table) (*delta.Trans
 		return nil, err
 	}
 	tx, err := d.Transaction(ctx, "CLONE", map[string]delta.Text{
-		"source": delta.Text(c.Clone.Name.String()), "sourceVersion": delta.Number(source.Snapshot.Version), "isShallow": "false",
+		"source": delta.Text(c.Clone.Name.String()), "sourceVersion": delta.Number(source.Snapshot.Version), "isShallow": delta.Text(strconv.FormatBool(c.Shallow)),
 	})
 	if err != nil {
+		return nil, err
+	}
+	takeFiles := c.copyFiles
+	if c.Shallow {
+		takeFiles = c.borrowFiles
+	}
+	adds, err := takeFiles(ctx, source, target)
+	if err != nil {
+		return nil, err
+	}
+	m, err := evolve.ReplaceFiles(ctx, target.Snapshot, tx, adds)
+	if c.Shallow {
+		m.Added = evolve.FileCount{}
+	}
+	tx.Metrics = map[string]delta.Text{
+		"sourceTableSize": delta.Number(m.After.Bytes), "sourceNumOfFiles": delta.Number(m.After.Files),
+		"removedFilesSize": delta.Number(m.Removed.Bytes), "numRemovedFiles": delta.Number(m.Removed.Files),
+		"copiedFilesSize": delta.Number(m.Added.Bytes), "numCopiedFiles": delta.Number(m.Added.Files),
+	}
+	c.result = Tabulate([]cloneRow{{m.After.Bytes, m.After.Files, m.Removed.Files, m.Added.Files, m.Removed.Bytes, m.Added.Bytes}})
+	return tx, err
+}
+
+func (c *creation) cloneSource(ctx context.Context) (tables.Table, error) {
+	if c.Shallow {
+		return *c.lender, nil
+	}
+	return c.readAsOf(ctx, c.caller.Tables.Read, c.Clone.Name, c.Clone.AsOf)
+}
+
+// copyFiles copies only those that an earlier clone in the same place lacks.
+func (c *creation) copyFiles(ctx context.Context, source, target tables.Table) ([]delta.Add, error) {
+	if err := evolve.CheckFilesDistinct(ctx, target.Snapshot, source.Snapshot); err != nil {
 		return nil, err
 	}
 	source.Admit(target)
@@ -81,15 +112,26 @@ func (c *creation) clone(ctx context.Context, target tables.Table) (*delta.Trans
 	if missing, ok := errors.AsType[*replicate.FilesError](err); ok {
 		return nil, errCloneFiles.New("%s cannot be cloned: %w", c.Clone.Name, missing)
 	}
+	return adds, err
+}
+
+// borrowFiles refuses a version that has been vacuumed, as no copying would show that.
+func (c *creation) borrowFiles(ctx context.Context, source, _ tables.Table) (adds []delta.Add, _ error) {
+	problems, err := verify.Files(ctx, source.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	m, err := evolve.ReplaceFiles(ctx, target.Snapshot, tx, adds)
-	tx.Metrics = map[string]delta.Text{
-		"sourceTableSize": delta.Number(m.After.Bytes), "sourceNumOfFiles": delta.Number(m.After.Files),
-		"removedFilesSize": delta.Number(m.Removed.Bytes), "numRemovedFiles": delta.Number(m.Removed.Files),
-		"copiedFilesSize": delta.Number(m.Added.Bytes), "numCopiedFiles": delta.Number(m.Added.Files),
+	if len(problems) > 0 {
+		return nil, errCloneFiles.New("%s cannot be cloned: %w", c.Clone.Name, problems.Err())
 	}
-	c.result = Tabulate([]cloneRow{{m.After.Bytes, m.After.Files, m.Removed.Files, m.Added.Files, m.Removed.Bytes, m.Added.Bytes}})
-	return tx, err
+	for add, err := range source.Snapshot.Files(ctx, delta.WholeFiles) {
+		if err == nil {
+			add, err = source.Snapshot.Log.Lent(add)
+		}
+		if err != nil {
+			return nil, err
+		}
+		adds = append(adds, add)
+	}
+	return adds, nil
 }

@@ -25,6 +25,8 @@ type creation struct {
 	result Result
 	// cloned is the source of a clone, once its files are being copied.
 	cloned *delta.Snapshot
+	// lender is the source of a shallow clone.
+	lender *tables.Table
 }
 
 func (x *execution) createTable(ctx context.Context, s *syntax.CreateTable) (Result, error) {
@@ -41,6 +43,13 @@ func (x *execution) createTable(ctx context.Context, s *syntax.CreateTable) (Res
 	target, err := c.target()
 	if err != nil {
 		return Result{}, err
+	}
+	if s.Shallow {
+		source, err := x.readAsOf(ctx, x.caller.Tables.Read, s.Clone.Name, s.Clone.AsOf)
+		if err != nil {
+			return Result{}, err
+		}
+		c.lender, target.Lender = &source, &source
 	}
 	build := func(table tables.Table) (delta.Metadata, error) { return c.build(ctx, table) }
 	err = x.caller.Compat.WithCopy(ctx, target.Ref, propertyMap(s.Properties), true, func() error {

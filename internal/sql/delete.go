@@ -12,7 +12,7 @@ func (x *execution) deleteRows(ctx context.Context, s *syntax.Delete) (Result, e
 	if err != nil {
 		return Result{}, err
 	}
-	return Tabulate([]affectedRows{{counts.Deleted}}), nil
+	return affecting(counts.Deleted, affectedRows{counts.Deleted}), nil
 }
 
 func (e *rowEdit) deleteWhere(ctx context.Context, scope *bind.Scope, where *syntax.SourceExpr) error {

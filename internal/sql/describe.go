@@ -86,13 +86,18 @@ func (x *execution) describe(ctx context.Context, s *syntax.Describe) (Result, e
 		return describeAsJSON(ctx, table, state)
 	}
 	clustering, err := table.clustering(ctx)
+	if err != nil {
+		return Result{}, err
+	}
 	rows := slices.Concat(
 		slice.Map(table.columns, describeField),
 		layoutRows(table, "# Partition Information", slice.Map(table.partitions, func(name string) evolve.Path { return evolve.Path{name} })),
 		layoutRows(table, "# Clustering Information", clustering),
 	)
 	if s.Extended {
-		rows = slices.Concat(rows, section("# Detailed Table Information", tableInformation(table, optimizationRows(state)...)), section("# Constraints", sortedRows(table.constraints())),
+		var constraints []infoRow
+		constraints, err = x.describeConstraints(ctx, table)
+		rows = slices.Concat(rows, section("# Detailed Table Information", tableInformation(table, optimizationRows(state)...)), section("# Constraints", constraints),
 			section("# Column Masks", table.policy.maskRows()), section("# Maintenance Plan", planRows(state)))
 	}
 	return Tabulate(rows), err
@@ -167,7 +172,9 @@ func tableInformation(t inspection, state ...infoRow) []infoRow {
 	if t.Definition.Query != "" {
 		viewNamespace = t.Definition.QueryCatalog + "." + t.Definition.QuerySchema
 	}
-	properties := slice.Map(sortedRows(t.properties), func(p infoRow) string { return p.Name + "=" + p.Value })
+	// Keys have a section of their own, and SQLAlchemy takes any row that spells one for that.
+	shown := slices.DeleteFunc(sortedRows(t.properties), func(p infoRow) bool { return evolve.IsKey(p.Name) })
+	properties := slice.Map(shown, func(p infoRow) string { return p.Name + "=" + p.Value })
 	return slices.DeleteFunc(slices.Concat([]infoRow{
 		{"Catalog", t.Catalog},
 		{"Database", t.Schema},

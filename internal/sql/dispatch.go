@@ -24,9 +24,11 @@ func (x *execution) run(ctx context.Context, statement syntax.Statement) (Result
 	case *syntax.Atomic:
 		return x.atomic(ctx, s)
 	case *syntax.Set:
-		return set(s)
+		return x.set(s)
 	case *syntax.Show:
 		return x.show(ctx, s)
+	case *syntax.Search:
+		return x.search(ctx, s)
 	case *syntax.ShowGrants:
 		return x.showGrants(ctx, s)
 	case *syntax.ShowPrincipals:

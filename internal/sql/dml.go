@@ -21,6 +21,7 @@ import (
 // rowEdit is one attempt at a statement that changes a table's rows.
 type rowEdit struct {
 	*write.Writer
+	work   *query.Statement
 	binder *bind.Binder
 	table  *delta.Snapshot
 	// name is what the statement may qualify the table's columns with.
@@ -51,7 +52,7 @@ func (x *execution) editRowsBy(ctx context.Context, open opener, target *syntax.
 	err = open(ctx, ref, func(opened tables.Table) (err error) {
 		started := time.Now()
 		resolver := x.resolver(opened)
-		e := &rowEdit{resolver: resolver, binder: resolver.binder(ctx), table: opened.Snapshot, name: target.Name.Parts}
+		e := &rowEdit{work: x.work, resolver: resolver, binder: resolver.binder(ctx), table: opened.Snapshot, name: target.Name.Parts}
 		e.masked = len(opened.Entry.Policy.Masks) > 0
 		if target.Alias.Name != "" {
 			e.name = []string{target.Alias.Name}

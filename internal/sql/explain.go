@@ -48,18 +48,18 @@ func readingPart(statement syntax.Statement) (*syntax.Query, error) {
 			return s.Query, nil
 		}
 	case *syntax.Delete:
-		return search(s.Table, s.Where, trueExpr()), nil
+		return rowsOf(s.Table, s.Where, trueExpr()), nil
 	case *syntax.Update:
 		// An updated row is written whole.
-		return search(s.Table, s.Where, &syntax.Star{Pos: s.Pos}), nil
+		return rowsOf(s.Table, s.Where, &syntax.Star{Pos: s.Pos}), nil
 	case *syntax.Merge:
 		return nil, unsupportedBut(s, "EXPLAIN of a MERGE", "what it skips depends on its source's rows, so run it and look in system.query.history")
 	}
 	return nil, unsupportedBut(statement, "EXPLAIN of this statement", "it takes a query, INSERT, UPDATE, DELETE or CREATE TABLE ... AS")
 }
 
-// search selects an item of the rows that meet a condition, which may be nil.
-func search(in *syntax.Table, where *syntax.SourceExpr, item syntax.Expr) *syntax.Query {
+// rowsOf selects an item of the rows that meet a condition, which may be nil.
+func rowsOf(in *syntax.Table, where *syntax.SourceExpr, item syntax.Expr) *syntax.Query {
 	block := &syntax.Select{Pos: in.Position(), Items: []syntax.Expr{item}, From: in}
 	if where != nil {
 		block.Where = where.Expr

@@ -3,8 +3,6 @@ package sql
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,14 +12,10 @@ import (
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/metastore"
-	"tarn/internal/ground/parallel"
 	"tarn/internal/ground/slice"
-	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 )
-
-const parallelLogReads = 16
 
 // historyColumns say who made an object, and who last changed it.
 type historyColumns struct {
@@ -138,6 +132,13 @@ func informationViews() map[string]informationView {
 		"catalog_tags":                  surveyed(survey.catalogTags),
 		"schema_tags":                   surveyed(survey.schemaTags),
 		"table_tags":                    surveyed(survey.tableTags),
+		"table_constraints":             surveyed(survey.tableConstraints),
+		"check_constraints":             surveyed(survey.checkConstraints),
+		"key_column_usage":              surveyed(survey.keyColumnUsage),
+		"referential_constraints":       surveyed(survey.referentialConstraints),
+		"column_tags":                   surveyed(survey.columnTags),
+		"column_masks":                  surveyed(survey.columnMasks),
+		"row_filters":                   surveyed(survey.rowFilters),
 	}
 }
 
@@ -194,9 +195,9 @@ func mayMatch(p table.Predicate, t metastore.Table) bool {
 		return slices.ContainsFunc(p.Operands, func(operand table.Predicate) bool { return mayMatch(operand, t) })
 	case table.Equal, table.In:
 		switch p.Column[0] {
-		case "table_catalog", "catalog_name":
+		case "table_catalog", "catalog_name", "constraint_catalog":
 			return slices.Contains(p.Values, any(t.Catalog))
-		case "table_schema", "schema_name":
+		case "table_schema", "schema_name", "constraint_schema":
 			return slices.Contains(p.Values, any(t.Schema))
 		case "table_name":
 			return slices.Contains(p.Values, any(t.Name))
@@ -225,21 +226,7 @@ func (s survey) views(ctx context.Context) ([]viewsRow, error) {
 
 // columns reads each Delta table's log, which other engines may have changed.
 func (s survey) columns(ctx context.Context) ([]columnsRow, error) {
-	tables, err := s.entries(ctx)
-	if err != nil {
-		return nil, err
-	}
-	rows := make([][]columnsRow, len(tables))
-	err = parallel.For(ctx, parallelLogReads, len(tables), func(ctx context.Context, i int) error {
-		table, err := s.inspectEntry(ctx, tables[i])
-		if err == nil {
-			rows[i] = columnRows(table)
-		} else if !errors.Is(err, metastore.ErrTableNotFound) && !errors.Is(err, storage.ErrNotFound) {
-			return fmt.Errorf("cannot read the columns of %s, which a filter on table_name would skip: %w", tables[i].FullName(), err)
-		}
-		return nil
-	})
-	return slices.Concat(rows...), err
+	return inspectEach(ctx, s.execution, s.entries, columnRows)
 }
 
 func columnRows(t inspection) []columnsRow {

@@ -17,9 +17,8 @@ import (
 )
 
 var (
-	errColumnGivenTwice  = fault.Class{Name: "COLUMN_ALREADY_EXISTS", State: "42711"}
-	errNotPartition      = fault.Class{Name: "NON_PARTITION_COLUMN", State: "42000"}
-	errReplaceWhereRange = fault.Class{Name: "DELTA_REPLACE_WHERE_MISMATCH", State: "44000"}
+	errColumnGivenTwice = fault.Class{Name: "COLUMN_ALREADY_EXISTS", State: "42711"}
+	errNotPartition     = fault.Class{Name: "NON_PARTITION_COLUMN", State: "42000"}
 )
 
 // givenAlias is DuckDB's name for the rows that a statement brings.
@@ -30,41 +29,56 @@ type insertedRows struct {
 	Inserted int64 `column:"num_inserted_rows"`
 }
 
+// insertion is one attempt at an INSERT.
+type insertion struct {
+	*rowEdit
+	*syntax.Insert
+	settings Settings
+	// parameters are what the table's history shows of it.
+	parameters map[string]delta.Text
+}
+
 func (x *execution) insert(ctx context.Context, s *syntax.Insert) (Result, error) {
 	open := x.caller.Tables.Insert
-	if s.ReplaceWhere != nil || s.Overwrite {
-		open = x.caller.Tables.Write // It removes rows, as DELETE does.
+	if removesRows(s) {
+		open = x.caller.Tables.Write // It takes what DELETE does.
 	}
-	counts, err := x.editRowsBy(ctx, open, &syntax.Table{Name: s.Table}, func(e *rowEdit) error {
-		if e.masked {
-			e.binder.RefuseMaskedValues()
-		}
-		row, source, err := e.insertedRow(s)
-		if err != nil {
-			return err
-		}
-		rows, err := e.rowsToAppend(row, source)
-		if err != nil {
-			return err
-		}
-		parameters := map[string]delta.Text{"mode": "Append", "partitionBy": jsonList(e.table.Metadata.PartitionColumns)}
-		if s.Overwrite || s.ReplaceWhere != nil {
-			parameters["mode"] = "Overwrite"
-			if err := e.removeReplacedRows(ctx, s, parameters); err != nil {
-				return err
-			}
-		}
-		err = e.Append(ctx, rows)
-		e.describe("WRITE", parameters, map[string]int64{
-			"numFiles": e.Files.Added, "numOutputRows": e.Rows.Inserted, "numOutputBytes": e.Files.AddedBytes,
-			"numRemovedFiles": e.Files.Removed, "numRemovedBytes": e.Files.RemovedBytes,
-		})
-		return err
+	counts, err := x.editRowsBy(ctx, open, &syntax.Table{Name: s.Table, Alias: syntax.Alias{Name: s.Alias}}, func(e *rowEdit) error {
+		return (&insertion{rowEdit: e, Insert: s, settings: x.settings}).run(ctx)
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return Tabulate([]insertedRows{{Affected: counts.Inserted, Inserted: counts.Inserted}}), nil
+	return affecting(counts.Inserted, insertedRows{Affected: counts.Inserted, Inserted: counts.Inserted}), nil
+}
+
+func (i *insertion) run(ctx context.Context) error {
+	if i.masked || i.replacesMatches() {
+		i.binder.RefuseMaskedValues()
+	}
+	if i.SchemaEvolution || i.settings.MergesSchemas {
+		if err := i.evolveForInsert(ctx, i.Insert); err != nil {
+			return err
+		}
+	}
+	row, source, err := i.insertedRow(i.Insert)
+	if err != nil {
+		return err
+	}
+	i.parameters = map[string]delta.Text{"mode": "Append", "partitionBy": jsonList(i.table.Metadata.PartitionColumns)}
+	if removesRows(i.Insert) {
+		i.parameters["mode"] = "Overwrite"
+	}
+	rows, err := i.makeRoom(ctx, row, source)
+	if err != nil {
+		return err
+	}
+	err = i.Append(ctx, rows)
+	i.describe("WRITE", i.parameters, map[string]int64{
+		"numFiles": i.Files.Added, "numOutputRows": i.Rows.Inserted, "numOutputBytes": i.Files.AddedBytes,
+		"numRemovedFiles": i.Files.Removed, "numRemovedBytes": i.Files.RemovedBytes,
+	})
+	return err
 }
 
 // insertedRow binds the query, and matches its columns with the table's.
@@ -98,7 +112,11 @@ func (e *rowEdit) insertedRow(s *syntax.Insert) (row newRow, source bind.Query, 
 		columns, targets = append(columns, path[0]), append(targets, e.fields()[path[0]])
 	}
 	if !s.ByName {
-		if source, err = e.binder.QueryInto(s.Query, targets); err != nil {
+		bindQuery := e.binder.QueryInto
+		if s.ReplaceOn != nil {
+			bindQuery = e.binder.QueryFor // The condition knows the query's columns by their own names.
+		}
+		if source, err = bindQuery(s.Query, targets); err != nil {
 			return row, source, err
 		}
 	}
@@ -179,31 +197,6 @@ func (e *rowEdit) partitionFilter(clause []syntax.Assignment) (*syntax.SourceExp
 		return nil, nil
 	}
 	return &syntax.SourceExpr{Expr: &syntax.Logical{Pos: terms[0].Position(), Op: "AND", Terms: terms}, Text: strings.Join(texts, " AND ")}, nil
-}
-
-// removeReplacedRows removes the rows that an INSERT replaces.
-func (e *rowEdit) removeReplacedRows(ctx context.Context, s *syntax.Insert, parameters map[string]delta.Text) (err error) {
-	where := s.ReplaceWhere
-	if where == nil {
-		if where, err = e.partitionFilter(s.Partition); err != nil {
-			return err
-		}
-	}
-	if where == nil {
-		return e.Truncate(ctx)
-	}
-	parameters["predicate"] = predicateList(where)
-	condition, err := e.condition(e.binder.Over(e.input()), where)
-	if err != nil {
-		return err
-	}
-	if s.ReplaceWhere != nil {
-		e.Require(write.Check{
-			Holds: condition.SQL, Class: errReplaceWhereRange,
-			Message: ducksql.String(fmt.Sprintf("a new row does not satisfy REPLACE WHERE %s; filter the rows, or widen the condition", where.Text)),
-		})
-	}
-	return e.Delete(ctx, condition)
 }
 
 // rowsToAppend completes a row for each of the source's, and has them checked.

@@ -3,12 +3,17 @@ package sql
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 
 	"tarn/internal/core/access"
 	"tarn/internal/core/tables"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/ground/parallel"
+	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -66,6 +71,29 @@ func (x *execution) inspectEntry(ctx context.Context, entry metastore.Table) (in
 		Table: table.Entry, policy: policy, snapshot: table.Snapshot, columns: table.Snapshot.Schema.Fields,
 		partitions: state.Metadata.PartitionColumns, properties: tables.ShownProperties(table.Snapshot),
 	}, err
+}
+
+const parallelLogReads = 16
+
+type tableLister = func(context.Context) ([]metastore.Table, error)
+
+// inspectEach joins the rows that are made of the definitions of some tables. It passes over those that have gone.
+func inspectEach[Row any](ctx context.Context, x *execution, list tableLister, rowsOf func(inspection) []Row) ([]Row, error) {
+	tables, err := list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([][]Row, len(tables))
+	err = parallel.For(ctx, parallelLogReads, len(tables), func(ctx context.Context, i int) error {
+		table, err := x.inspectEntry(ctx, tables[i])
+		if err == nil {
+			rows[i] = rowsOf(table)
+		} else if !errors.Is(err, metastore.ErrTableNotFound) && !errors.Is(err, storage.ErrNotFound) {
+			return fmt.Errorf("cannot read the columns of %s, which a filter on table_name would skip: %w", tables[i].FullName(), err)
+		}
+		return nil
+	})
+	return slices.Concat(rows...), err
 }
 
 func (t inspection) clustering(ctx context.Context) ([]evolve.Path, error) {

@@ -30,13 +30,9 @@ type mergedRows struct {
 
 // merger binds and runs one attempt at a MERGE.
 type merger struct {
-	*rowEdit
+	matching
 	*syntax.Merge
-	work      *query.Statement
-	source    bind.Query
 	generated generators
-	// Each kind of clause sees only the sides that it has a row of.
-	both, targetOnly, sourceOnly *bind.Scope
 	// filtering is that of the target's row filter.
 	filtering *bind.Scope
 	// starred holds the source's columns that a * uses.
@@ -52,13 +48,15 @@ type mergeClause struct {
 }
 
 func (x *execution) merge(ctx context.Context, s *syntax.Merge) (Result, error) {
+	s.SchemaEvolution = s.SchemaEvolution || x.settings.MergesSchemas
 	counts, err := x.editShownRows(ctx, s.Target, func(e *rowEdit, _ *bind.Scope) error {
-		return (&merger{rowEdit: e, Merge: s, work: x.work}).run(ctx)
+		return (&merger{matching: matching{rowEdit: e}, Merge: s}).run(ctx)
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	return Tabulate([]mergedRows{{counts.Updated + counts.Deleted + counts.Inserted, counts.Updated, counts.Deleted, counts.Inserted}}), nil
+	affected := counts.Updated + counts.Deleted + counts.Inserted
+	return affecting(affected, mergedRows{affected, counts.Updated, counts.Deleted, counts.Inserted}), nil
 }
 
 func (m *merger) run(ctx context.Context) error {
@@ -73,7 +71,7 @@ func (m *merger) run(ctx context.Context) error {
 	}
 	m.source = source
 	if m.SchemaEvolution {
-		if err := m.evolveSchema(ctx); err != nil {
+		if err := m.evolveSchema(ctx, source.Fields, m.sets); err != nil {
 			return err
 		}
 	}
@@ -99,7 +97,7 @@ func (m *merger) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sourceRows, keys, err := m.loadSource(ctx)
+	sourceRows, keys, err := m.stageSource(ctx, m.On.Expr, slices.Concat(m.both.Used(1), m.sourceOnly.Used(0), m.starred))
 	if err != nil {
 		return err
 	}
@@ -184,8 +182,14 @@ func (m *merger) bindAction(scope *bind.Scope, c syntax.MergeClause) (action wri
 
 // setFromSource expands *.
 func (m *merger) setFromSource(row newRow, c syntax.MergeClause) error {
+	for _, name := range c.Except {
+		if m.table.Schema.Index(name) < 0 && indexOfName(types.Names(m.source.Fields), name) < 0 {
+			return errMergeColumn.New("EXCEPT names %s, which neither side has; check the name (%s)", syntax.QuoteName(name), c.Where())
+		}
+	}
+	isExcepted := func(f types.Field) bool { return indexOfName(c.Except, f.Name) >= 0 }
 	for n, f := range m.source.Fields {
-		if i := m.table.Schema.Index(f.Name); i >= 0 {
+		if i := m.table.Schema.Index(f.Name); i >= 0 && !isExcepted(f) {
 			m.starred = append(m.starred, n)
 			if err := m.setColumn(row, i, m.source.Column(givenAlias, n), true); err != nil {
 				return err
@@ -193,7 +197,7 @@ func (m *merger) setFromSource(row newRow, c syntax.MergeClause) error {
 		}
 	}
 	for i, f := range m.fields() {
-		if !row.given[i] && m.generated[i] == "" && !m.isIdentity(i) && !m.SchemaEvolution {
+		if !row.given[i] && m.generated[i] == "" && !m.isIdentity(i) && !isExcepted(f) && !m.SchemaEvolution {
 			return errMergeColumn.New("%s * needs the column %s, which the source lacks; add it to the source, or list the columns (%s)", c.Action, syntax.QuoteName(f.Name), c.Where())
 		}
 	}
@@ -251,7 +255,7 @@ func (m *merger) changes(on string) string {
 		fmt.Fprintf(&choice, " WHEN %s THEN %d", c.applies, n)
 	}
 	joined := fmt.Sprintf("SELECT %s, %s, CASE%s END AS clause FROM %s %[1]s %[5]s JOIN %s %[2]s ON %[7]s",
-		write.RowAlias, givenAlias, choice.String(), m.shownTarget(), join, mergeSource, on)
+		write.RowAlias, givenAlias, choice.String(), m.shownTarget(), join, stagedSource, on)
 
 	values := make([]string, len(m.fields()))
 	for i, f := range m.fields() {

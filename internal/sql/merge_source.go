@@ -8,54 +8,72 @@ import (
 
 	"tarn/internal/engine/query/ducksql"
 	"tarn/internal/engine/result"
-	"tarn/internal/engine/write"
-	"tarn/internal/formats/delta/evolve"
 	"tarn/internal/formats/table"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
 )
 
-// mergeSource is the temporary table that holds the source of a MERGE.
-const mergeSource = "merge_source"
+// stagedSource is the temporary table that holds the rows with which a table's own are matched.
+const stagedSource = "merge_source"
 
-// joinKey is a column of the target that ON equates with a value of the source.
+// matching is the two sides of a MERGE, or of an INSERT that replaces the rows which it matches.
+type matching struct {
+	*rowEdit
+	source bind.Query
+	// Each kind of expression sees only the sides that it has a row of.
+	both, targetOnly, sourceOnly *bind.Scope
+}
+
+// joinKey is a column of the target that a condition equates with a value of the source.
 type joinKey struct {
 	column string
 	value  bind.Expr
+	// nullsMatch is true of <=>.
+	nullsMatch bool
 }
 
-// loadSource runs the source once. It returns the number of rows, and the ranges
-// of its keys, outside which no row of the target can match.
-func (m *merger) loadSource(ctx context.Context) (rows int64, ranges []table.Predicate, err error) {
-	keys := m.joinKeys(m.On.Expr)
+// stageSource runs the source once, for some of its columns. It returns the number of rows, and
+// what the keys in a condition say of every row of the target that can match.
+func (m *matching) stageSource(ctx context.Context, on syntax.Expr, wanted []int) (rows int64, ranges []table.Predicate, err error) {
 	columns := []string{"true AS present"}
-	for _, i := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.both.Used(1), m.sourceOnly.Used(0), m.starred)))) {
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(wanted))) {
 		columns = append(columns, ducksql.Column(i))
 	}
+	keys := m.joinKeys(on)
 	sql, err := m.binder.Finish(m.source.SQL)
 	if err == nil {
-		err = m.work.CreateTable(ctx, mergeSource, fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(columns, ", "), sql))
+		err = m.work.CreateTable(ctx, stagedSource, fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(columns, ", "), sql))
 	}
 	if err != nil {
 		return 0, nil, err
 	}
-
-	summary, result := "count(*)", types.StructOf(types.Field{Type: types.Of(types.Long)})
+	count := types.Field{Type: types.Of(types.Long)}
+	summary, result := "count(*)", types.StructOf(count)
 	for _, key := range keys {
-		summary += fmt.Sprintf(", min(%s), max(%[1]s)", key.value.SQL)
-		result.Fields = append(result.Fields, types.Field{Type: key.value.Type}, types.Field{Type: key.value.Type})
+		summary += fmt.Sprintf(", min(%s), max(%[1]s), count(%[1]s)", key.value.SQL)
+		result.Fields = append(result.Fields, types.Field{Type: key.value.Type}, types.Field{Type: key.value.Type}, count)
 	}
-	for row, err := range m.work.Query(ctx, fmt.Sprintf("SELECT %s FROM %s %s", summary, mergeSource, givenAlias), result) {
+	for row, err := range m.work.Query(ctx, fmt.Sprintf("SELECT %s FROM %s %s", summary, stagedSource, givenAlias), result) {
 		if err != nil {
 			return 0, nil, err
 		}
 		rows = row[0].(int64)
 		for i, key := range keys {
-			ranges = append(ranges, key.compared(table.GreaterOrEqual, row[2*i+1]), key.compared(table.LessOrEqual, row[2*i+2]))
+			least, greatest, notNull := row[3*i+1], row[3*i+2], row[3*i+3].(int64)
+			ranges = append(ranges, key.within(least, greatest, notNull < rows)...)
 		}
 	}
 	return rows, ranges, nil
+}
+
+func (k joinKey) within(least, greatest any, hasNull bool) []table.Predicate {
+	bounds := []table.Predicate{k.compared(table.GreaterOrEqual, least), k.compared(table.LessOrEqual, greatest)}
+	if !k.nullsMatch || !hasNull {
+		return bounds
+	}
+	either := []table.Predicate{{Op: table.And, Operands: bounds}, {Op: table.IsNull, Column: []string{k.column}}}
+	return []table.Predicate{{Op: table.Or, Operands: either}}
 }
 
 func (k joinKey) compared(op table.Operator, bound any) table.Predicate {
@@ -68,7 +86,7 @@ func (k joinKey) compared(op table.Operator, bound any) table.Predicate {
 	return table.Predicate{Op: op, Column: []string{k.column}, Values: []any{bound}}
 }
 
-func (m *merger) joinKeys(on syntax.Expr) (keys []joinKey) {
+func (m *matching) joinKeys(on syntax.Expr) (keys []joinKey) {
 	switch n := on.(type) {
 	case *syntax.Logical:
 		for _, term := range n.Terms {
@@ -77,15 +95,15 @@ func (m *merger) joinKeys(on syntax.Expr) (keys []joinKey) {
 			}
 		}
 	case *syntax.Binary:
-		if n.Op == "=" {
-			return slices.Concat(m.joinKey(n.Left, n.Right), m.joinKey(n.Right, n.Left))
+		if n.Op == "=" || n.Op == "<=>" {
+			return slices.Concat(m.joinKey(n.Left, n.Right, n.Op), m.joinKey(n.Right, n.Left, n.Op))
 		}
 	}
 	return keys
 }
 
 // joinKey returns the key, if the two are columns that compare as statistics do.
-func (m *merger) joinKey(target, source syntax.Expr) []joinKey {
+func (m *matching) joinKey(target, source syntax.Expr, op string) []joinKey {
 	column, isColumn := target.(*syntax.Column)
 	if _, bothAre := source.(*syntax.Column); !isColumn || !bothAre {
 		return nil
@@ -107,87 +125,5 @@ func (m *merger) joinKey(target, source syntax.Expr) []joinKey {
 	default:
 		return nil
 	}
-	return []joinKey{{column: f.Name, value: value}}
-}
-
-// evolveSchema gives the table those columns and nested fields of the source that the
-// clauses set and that it lacks.
-func (m *merger) evolveSchema(ctx context.Context) error {
-	draft, err := evolve.From(ctx, m.table)
-	if err != nil {
-		return err
-	}
-	missing := m.missingFields(nil, nil, m.table.Schema, types.StructOf(m.source.Fields...))
-	for _, f := range missing {
-		if err := draft.AddColumn(f.parent, types.Field{Name: f.Name, Type: f.Type, Nullable: true}, evolve.Placement{}); err != nil {
-			return err
-		}
-	}
-	if missing == nil {
-		return nil
-	}
-	tx, err := draft.Transaction(ctx, "", nil)
-	if err == nil {
-		m.table, err = draft.Snapshot()
-	}
-	if err != nil {
-		return err
-	}
-	writer, err := write.New(m.work, m.table)
-	if err != nil {
-		return err
-	}
-	m.Writer, writer.Tx, writer.Observe = writer, *tx, m.Observe
-	return nil
-}
-
-type missingField struct {
-	parent evolve.Path
-	types.Field
-}
-
-// missingFields compares a part of the target with the source's. The part is at parent
-// in the schema, and within what an assignment calls named.
-func (m *merger) missingFields(parent, named evolve.Path, target, source types.Type) (missing []missingField) {
-	inner := func(path evolve.Path, name string) evolve.Path { return append(slices.Clone(path), name) }
-	switch {
-	case target.Kind != source.Kind:
-		return nil
-	case target.Kind == types.Array:
-		return m.missingFields(inner(parent, "element"), named, *target.Element, *source.Element)
-	case target.Kind == types.Map:
-		return m.missingFields(inner(parent, "value"), named, *target.Element, *source.Element)
-	}
-	for _, f := range source.Fields {
-		switch i := target.Index(f.Name); {
-		case !m.sets(inner(named, f.Name)):
-		case i < 0:
-			missing = append(missing, missingField{parent, f})
-		default:
-			missing = append(missing, m.missingFields(inner(parent, f.Name), inner(named, f.Name), target.Fields[i].Type, f.Type)...)
-		}
-	}
-	return missing
-}
-
-// sets reports whether a clause assigns to a field, to a part of it, or to what holds it.
-func (m *merger) sets(field evolve.Path) bool {
-	return slices.ContainsFunc(slices.Concat(m.Matched, m.NotMatched), func(c syntax.MergeClause) bool {
-		return c.Star || slices.ContainsFunc(c.Set, func(a syntax.Assignment) bool {
-			path := m.unqualified(a.Column.Parts)
-			n := min(len(path), len(field))
-			return slices.EqualFunc(path[:n], field[:n], strings.EqualFold)
-		})
-	})
-}
-
-// unqualified drops the table's name or alias from the left side of an assignment.
-func (m *merger) unqualified(parts []string) []string {
-	isColumn := func(name string) bool { return m.table.Schema.Index(name) >= 0 }
-	for n := min(len(m.name), len(parts)-1); n > 0; n-- {
-		if slices.EqualFunc(m.name[len(m.name)-n:], parts[:n], strings.EqualFold) && (isColumn(parts[n]) || !isColumn(parts[0])) {
-			return parts[n:]
-		}
-	}
-	return parts
+	return []joinKey{{column: f.Name, value: value, nullsMatch: op == "<=>"}}
 }

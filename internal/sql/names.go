@@ -70,7 +70,7 @@ func ParseRef(text string) (access.Ref, error) {
 	if err != nil {
 		return access.Ref{}, err
 	}
-	return refIn(name, bind.Namespace{Catalog: metastore.DefaultCatalog, Schema: metastore.DefaultSchema})
+	return refIn(name, firstNamespace)
 }
 
 func (s *Session) temporaryView(name syntax.Name) (metastore.Table, bool) {

@@ -194,7 +194,7 @@ func viewRelation(view metastore.Table) *bind.Relation {
 	d := view.Definition
 	text := d.Query
 	if !hasDuplicates(d.QueryColumns) {
-		quoted := slice.Map(d.QueryColumns, func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" })
+		quoted := slice.Map(d.QueryColumns, syntax.Backticked)
 		text = "SELECT " + strings.Join(quoted, ", ") + " FROM (" + text + "\n)"
 	}
 	return &bind.Relation{

@@ -14,7 +14,9 @@ import (
 // Result is what a statement returns. The zero value has no columns and no rows.
 type Result struct {
 	Columns []types.Field
-	rows    iter.Seq2[[]any, error]
+	// Affected is how many rows the statement has changed, if it is of that kind.
+	Affected *int64
+	rows     iter.Seq2[[]any, error]
 	// failure fails the statement once its rows, which explain it, are out.
 	failure error
 }
@@ -55,6 +57,13 @@ func Tabulate[Row any](rows []Row) Result {
 			}
 		}
 	})
+}
+
+// affecting returns the one row in which a statement counts the rows that it has changed.
+func affecting[Row any](affected int64, row Row) Result {
+	counted := Tabulate([]Row{row})
+	counted.Affected = &affected
+	return counted
 }
 
 // tabulateAll is Tabulate for rows that are made as they are read.

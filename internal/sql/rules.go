@@ -28,8 +28,6 @@ var (
 	errColumnDepends   = fault.Class{Name: "DELTA_GENERATED_COLUMNS_DEPENDENT_COLUMN_CHANGE", State: "42K09"}
 )
 
-const primaryKey = "PRIMARY KEY"
-
 // bindRule returns a rule's value, and the positions of the columns that it reads.
 func (x *execution) bindRule(ctx context.Context, columns []types.Field, what, text string) (bind.Expr, []int, error) {
 	parsed, err := syntax.ParseExpr(text)
@@ -52,7 +50,7 @@ func (x *execution) bindRule(ctx context.Context, columns []types.Field, what, t
 
 // constraintName makes up a name for a constraint that has none, as Databricks does.
 func constraintName(table syntax.Name, c syntax.Constraint) string {
-	suffix := map[string]string{primaryKey: "pk", "FOREIGN KEY": "fk", "UNIQUE": "uk"}[c.Kind]
+	suffix := map[string]string{primaryKey: "pk", foreignKey: "fk", "UNIQUE": "uk"}[c.Kind]
 	switch {
 	case c.Check != nil:
 		suffix = fmt.Sprintf("chk_%d_%d", c.Line, c.Column)

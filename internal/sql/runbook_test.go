@@ -132,7 +132,6 @@ func TestRunbookStatements(t *testing.T) {
 		"EXPLAIN VACUUM t":                                     "EXPLAIN",
 		"DECLARE x INT":                                        "DECLARE",
 		"SET TAG ON TABLE t a = b":                             "SET TAG ON",
-		"INSERT INTO t REPLACE USING (id) SELECT 1, 2":         "REPLACE USING",
 		"CREATE TEMPORARY VIEW v USING csv OPTIONS (path '/')": "VIEW ... USING",
 	} {
 		l.refuse(statement, "UNSUPPORTED_FEATURE", named)

@@ -45,6 +45,8 @@ type (
 		Schema    string `column:"namespace"`
 		Name      string `column:"viewName"`
 		Temporary bool   `column:"isTemporary"`
+		// Materialized is always false, and SQLAlchemy reads it.
+		Materialized bool `column:"isMaterialized"`
 	}
 	locationRow struct {
 		Name    string  `column:"name"`
@@ -81,6 +83,8 @@ func (x *execution) show(ctx context.Context, s *syntax.Show) (Result, error) {
 	switch s.What {
 	case syntax.ShowCurrentSchema:
 		return Tabulate([]currentSchemaRow{{x.namespace.Catalog, x.namespace.Schema}}), nil
+	case syntax.ShowTypes:
+		return showTypes(), nil
 	case syntax.ShowCatalogs:
 		catalogs, err := x.caller.Catalog.Catalogs(ctx)
 		return listing(catalogs, like, func(n metastore.Namespace) (string, catalogRow) { return n.Name, catalogRow{n.Name} }), err
@@ -176,7 +180,9 @@ func (x *execution) showTables(ctx context.Context, in access.NamespaceName, wha
 		return listing(tables, like, func(t metastore.Table) (string, tableRow) { return t.Name, tableRow{t.Schema, t.Name, t.ID == ""} }), err
 	}
 	views := slices.DeleteFunc(tables, func(t metastore.Table) bool { return t.Type != metastore.View })
-	return listing(views, like, func(t metastore.Table) (string, viewRow) { return t.Name, viewRow{t.Schema, t.Name, t.ID == ""} }), err
+	return listing(views, like, func(t metastore.Table) (string, viewRow) {
+		return t.Name, viewRow{Schema: t.Schema, Name: t.Name, Temporary: t.ID == ""}
+	}), err
 }
 
 func (x *execution) showExtended(ctx context.Context, tables []metastore.Table) (Result, error) {

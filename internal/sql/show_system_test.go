@@ -24,9 +24,8 @@ func TestRefusalsNameWhatWorks(t *testing.T) {
 	l := newSharedLake(t)
 	l.admin.do("CREATE SHARE s", "CREATE RECIPIENT r", "COMMENT ON SHARE s IS 'c'", "COMMENT ON RECIPIENT r IS 'c'")
 	for statement, advice := range map[string]string{
-		"ALTER SHARE s SET TAGS ('a' = 'b')":  "a tag on a share is not supported; describe it with COMMENT ON SHARE",
-		"ALTER RECIPIENT r UNSET TAGS ('a')":  "a tag on a recipient is not supported; describe it with COMMENT ON RECIPIENT",
-		"CREATE TABLE c SHALLOW CLONE secret": "use DEEP CLONE",
+		"ALTER SHARE s SET TAGS ('a' = 'b')": "a tag on a share is not supported; describe it with COMMENT ON SHARE",
+		"ALTER RECIPIENT r UNSET TAGS ('a')": "a tag on a recipient is not supported; describe it with COMMENT ON RECIPIENT",
 	} {
 		_, err := l.admin.attempt(statement)
 		require.ErrorContains(t, err, advice)

@@ -69,6 +69,9 @@ type (
 		TargetID       *string   `column:"target_table_id"`
 		Address        *string   `column:"source_ip_address"`
 		UserAgent      *string   `column:"user_agent"`
+		// In Databricks these name the notebook, job or saved query. Tarn runs none, so they are NULL.
+		EntityType *string `column:"entity_type"`
+		EntityID   *string `column:"entity_id"`
 	}
 )
 
@@ -167,7 +170,7 @@ func lineageRowOf(id string, e metastore.LineageEvent) lineageRow {
 	return lineageRow{
 		fullName(s), OrNull(s.Name.Catalog), OrNull(s.Name.Schema), OrNull(s.Name.Table), OrNull(s.Path), OrNull(s.Type),
 		fullName(t), OrNull(t.Name.Catalog), OrNull(t.Name.Schema), OrNull(t.Name.Table), OrNull(t.Path), OrNull(t.Type),
-		e.Principal, e.At.Time(), date(e.At.Time()), !e.Indirect, id, OrNull(e.StatementID), OrNull(s.ID), OrNull(t.ID), OrNull(e.Address), OrNull(e.UserAgent),
+		e.Principal, e.At.Time(), date(e.At.Time()), !e.Indirect, id, OrNull(e.StatementID), OrNull(s.ID), OrNull(t.ID), OrNull(e.Address), OrNull(e.UserAgent), nil, nil,
 	}
 }
 

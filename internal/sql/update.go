@@ -40,7 +40,7 @@ func (x *execution) update(ctx context.Context, s *syntax.Update) (Result, error
 	if err != nil {
 		return Result{}, err
 	}
-	return Tabulate([]affectedRows{{counts.Updated}}), nil
+	return affecting(counts.Updated, affectedRows{counts.Updated}), nil
 }
 
 // checkUpdate refuses to change a column that has to stay as it is.

@@ -147,3 +147,17 @@ func eachTableName(node reflect.Value, local []string, visit func(syntax.Name)) 
 	default:
 	}
 }
+
+func (x *execution) commentOnViewColumn(ctx context.Context, view metastore.Table, s *syntax.AlterColumn) error {
+	columns := slices.Clone(view.Definition.Columns)
+	i := types.StructOf(columns...).Index(s.Column.Last())
+	if i < 0 || len(s.Column.Parts) > 1 {
+		return evolve.ErrColumnNotFound.New("%s has no column %s; DESCRIBE TABLE lists the columns", view.FullName(), s.Column)
+	}
+	columns[i].Metadata = nil // It holds nothing else, and the catalog's cache shares it.
+	if *s.Comment != "" {
+		evolve.Annotate(&columns[i], types.CommentKey, *s.Comment)
+	}
+	view.Definition.Columns = columns
+	return x.caller.Tables.Define(ctx, view.FullName(), view, true)
+}

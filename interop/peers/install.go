@@ -33,6 +33,13 @@ var (
 		pyiceberg==0.12.0`, pypi}
 	// Daft is apart, as it asks for an older deltalake. Its Delta writer imports pyiceberg.
 	Daft = Peer{"daft", "daft[unity]==0.7.26 deltalake==1.6.6 pyarrow==25.0.1 pyiceberg==0.12.0 unitycatalog==0.1.1", pypi}
+	// PythonDrivers are Databricks' SQL connector, and SQLAlchemy on it.
+	PythonDrivers = Peer{"python-drivers", "databricks-sql-connector[pyarrow]==4.11.0 databricks-sqlalchemy==2.0.10", pypi}
+	// Dbt is apart, as it asks for an older connector. A later dbt-core cannot be installed from
+	// a package index alone, as it fetches a parser from GitHub.
+	Dbt        = Peer{"dbt", "dbt-core==1.11.17 dbt-databricks==1.12.7", pypi}
+	NodeDriver = Peer{"node-driver", "@databricks/sql@2.1.0", npm}
+	JDBCDriver = Peer{"jdbc-driver", "com.databricks:databricks-jdbc:3.4.5", maven}
 	// Copiers are timed beside a conversion.
 	Copiers = Peer{"copiers", "rclone=1.73.3 s5cmd=2.3.0", conda}
 	// TPCH makes the tables of that benchmark.
@@ -46,7 +53,7 @@ var (
 	fakeGCS     = Peer{"fake-gcs-server", "github.com/fsouza/fake-gcs-server@v1.56.1", goInstall}
 
 	// All lists the peers.
-	All = []Peer{Clients, Daft, DeltalakeWithDynamoDB, Copiers, Lint, minioServer, trino, azurite, moto, fakeGCS, postgres, Spark4.Peer, Spark4.jars, Spark3.Peer, Spark3.jars, IcebergConnector}
+	All = []Peer{Clients, Daft, PythonDrivers, Dbt, NodeDriver, JDBCDriver, DeltalakeWithDynamoDB, Copiers, Lint, minioServer, trino, azurite, moto, fakeGCS, postgres, Spark4.Peer, Spark4.jars, Spark3.Peer, Spark3.jars, IcebergConnector}
 )
 
 // Install returns the peer's directory, installing it first if need be.

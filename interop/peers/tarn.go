@@ -61,6 +61,11 @@ func (s Server) Env(token string) []string {
 	return []string{"TARN_URL=" + s.URL, "TARN_TOKEN=" + token}
 }
 
+// DSN leads Databricks' driver for Go to the server.
+func (s Server) DSN(token string) string {
+	return "http://token:" + token + "@" + strings.TrimPrefix(s.URL, "http://") + "/sql/1.0/warehouses/tarn?enableTelemetry=false"
+}
+
 // Tarn returns the path of the tarn binary, built from this checkout.
 func Tarn(t testing.TB) string {
 	t.Helper()

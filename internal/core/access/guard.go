@@ -23,6 +23,8 @@ type Guard struct {
 	caller *Caller
 	// roots are what the caller has been authorized for.
 	roots []storage.Location
+	// lenders are where a shallow clone has files. Those in managed storage are otherwise out of every path's reach.
+	lenders []storage.Location
 	// linksOnly leaves the files that a log names to be vetted by the guard's user.
 	linksOnly bool
 	// dirs holds where directories lead, by their locations.
@@ -51,6 +53,14 @@ func (c *Caller) LinkGuard(root storage.Location) *Guard {
 func Admit(store storage.Store, roots ...storage.Location) {
 	if guard, ok := store.(*Guard); ok {
 		guard.roots = append(guard.roots, roots...)
+	}
+}
+
+// Lend tells a store, if it is a Guard, where its table has borrowed files as a shallow clone.
+// Reading one still takes SELECT on the table that it belongs to.
+func Lend(store storage.Store, lenders []storage.Location) {
+	if guard, ok := store.(*Guard); ok {
+		guard.lenders = lenders
 	}
 }
 
@@ -104,7 +114,8 @@ func (g *Guard) MayRead(ctx context.Context, at storage.Location) error {
 	if g.covers(target) || g.linksOnly && target == at {
 		return nil
 	}
-	allow := func(tx *Tx) error { return tx.requireOutsideFile(target) }
+	isLent := slices.ContainsFunc(g.lenders, func(dir storage.Location) bool { return dir.Contains(target) })
+	allow := func(tx *Tx) error { return tx.requireOutsideFile(target, isLent) }
 	err := g.caller.Check(ctx, allow)
 	if err == nil && g.caller.runsAs != g.caller.user {
 		// A view lends its owner's rights to its tables, not to whatever their logs name.
@@ -140,11 +151,15 @@ func LeadsOutside(err error) bool {
 }
 
 // requireOutsideFile decides on a file outside the table whose log or link names it.
-func (tx *Tx) requireOutsideFile(at storage.Location) error {
+func (tx *Tx) requireOutsideFile(at storage.Location, isLent bool) error {
 	if at.IsZero() {
 		return tx.refusePath(at)
 	}
-	table, claim, err := tx.TableOver(at)
+	tableOver := tx.TableOver
+	if isLent {
+		tableOver = tx.anyTableOver
+	}
+	table, claim, err := tableOver(at)
 	switch {
 	case err != nil:
 		return err

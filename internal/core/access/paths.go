@@ -15,14 +15,22 @@ func (tx *Tx) refusePath(at storage.Location) error {
 // TableOver finds the table whose files are at or above a path. To a confined
 // caller, that must be an active table which it sees, outside managed storage.
 func (tx *Tx) TableOver(at storage.Location) (metastore.Table, metastore.Claim, error) {
+	table, claim, err := tx.anyTableOver(at)
+	if err != nil || table.ID == "" || !tx.confined {
+		return table, claim, err
+	}
+	if claim.Kind == metastore.ManagedTableClaim || table.State != metastore.Active || !tx.Sees(table.Object()) {
+		return metastore.Table{}, claim, tx.refusePath(at)
+	}
+	return table, claim, nil
+}
+
+func (tx *Tx) anyTableOver(at storage.Location) (metastore.Table, metastore.Claim, error) {
 	claim, found, err := tx.Unchecked.TableClaimOver(at)
 	if !found {
 		return metastore.Table{}, claim, err
 	}
 	table, err := tx.Unchecked.TableByID(claim.OwnerID)
-	if err == nil && tx.confined && (claim.Kind == metastore.ManagedTableClaim || table.State != metastore.Active || !tx.Sees(table.Object())) {
-		return metastore.Table{}, claim, tx.refusePath(at)
-	}
 	return table, claim, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -162,6 +163,37 @@ func (c *Caller) OpenSession(ctx context.Context) (secret string, err error) {
 	return secret, c.Change(ctx, audit.On("login"), func(tx *Tx) error {
 		return tx.Unchecked.AddSession(metastore.Session{Hash: HashToken(secret), Principal: c.runsAs, TokenHash: c.tokenHash, ExpiresAt: tx.Now().Add(SessionLifetime)})
 	})
+}
+
+// AccessTokenPrefix starts the secret of a session that a client gives in place of a token.
+const AccessTokenPrefix = "tarnat_"
+
+const accessTokenLifetime = time.Hour
+
+// GrantAccessToken opens a short session for a service principal that came with a token, and
+// calls itself by its name or id. Revoking that token ends the session.
+func (c *Caller) GrantAccessToken(ctx context.Context, clientID string) (secret string, lifetime time.Duration, err error) {
+	secret = AccessTokenPrefix + rand.Text()
+	err = c.Change(ctx, audit.On("mintOAuthToken"), func(tx *Tx) error {
+		principal, err := tx.Unchecked.Principal(c.runsAs)
+		if err != nil {
+			return err
+		}
+		// Clients differ in whether they escape it.
+		unescaped, _ := url.QueryUnescape(clientID)
+		isOwn := strings.EqualFold(clientID, principal.Name) || strings.EqualFold(unescaped, principal.Name) || clientID == principal.ID
+		if principal.Kind != metastore.ServicePrincipal || !isOwn {
+			return ErrUnauthenticated.New("the secret is not that of a service principal with this id; run CREATE SERVICE PRINCIPAL, and then `tarn token create` for it")
+		}
+		token, err := tx.Unchecked.TokenByHash(c.tokenHash)
+		if err != nil {
+			return err
+		}
+		expiry := min(token.ExpiresAt, tx.Now().Add(accessTokenLifetime))
+		lifetime = expiry.Time().Sub(tx.Now().Time())
+		return tx.Unchecked.AddSession(metastore.Session{Hash: HashToken(secret), Principal: c.runsAs, TokenHash: c.tokenHash, ExpiresAt: expiry})
+	})
+	return secret, lifetime, err
 }
 
 // ResumeSession returns the confined caller that a session stands for.

@@ -4,20 +4,11 @@ import (
 	"context"
 	"maps"
 	"time"
-	"unicode/utf8"
 
 	"tarn/internal/core/access"
 	"tarn/internal/core/audit"
-	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/storage"
-)
-
-// Unity Catalog's limits on tags.
-const (
-	maxTags           = 50
-	maxTagKeyLength   = 255
-	maxTagValueLength = 1000
 )
 
 // Change is an edit to an object in the catalog. A zero field changes nothing.
@@ -100,27 +91,6 @@ func (change Change) AddTo(a audit.Action) audit.Action {
 		a = a.With("url", change.Location.String())
 	}
 	return a
-}
-
-func editTags(tx *metastore.Tx, id string, edits Edits) error {
-	for _, key := range edits.Unset {
-		if err := tx.UnsetTag(id, key); err != nil {
-			return err
-		}
-	}
-	for key, value := range edits.Set {
-		if key == "" || utf8.RuneCountInString(key) > maxTagKeyLength || utf8.RuneCountInString(value) > maxTagValueLength {
-			return fault.ErrInvalid.New("the tag %.40q is empty or too long; use a key of 1 to %d characters, and a value of up to %d", key, maxTagKeyLength, maxTagValueLength)
-		}
-		if err := tx.SetTag(metastore.Tag{SecurableID: id, Name: key, Value: value}); err != nil {
-			return err
-		}
-	}
-	tags, err := tx.Tags(id)
-	if len(tags) > maxTags {
-		return fault.ErrInvalid.New("an object can have %d tags, and this would make %d; remove some with UNSET TAGS", maxTags, len(tags))
-	}
-	return err
 }
 
 // ChangeAt is access.Caller.Change for one that may record a location. If allow passes, that is

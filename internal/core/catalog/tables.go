@@ -59,33 +59,6 @@ func (s *Service) listTables(ctx context.Context, in access.NamespaceName, page 
 	})
 }
 
-// Tags returns the tags of those catalogs, schemas and tables that the caller sees,
-// by id and then name.
-func (s *Service) Tags(ctx context.Context, ids []string) (map[string][]metastore.Tag, error) {
-	return access.ReadAudited(ctx, s.Caller, audit.On("listTags"), func(tx *access.Tx) (map[string][]metastore.Tag, error) {
-		tags := map[string][]metastore.Tag{}
-		for _, id := range ids {
-			found, err := tx.Unchecked.Tags(id)
-			if err != nil {
-				return nil, err
-			}
-			if len(found) > 0 && seesID(tx, id) {
-				tags[id] = found
-			}
-		}
-		return tags, nil
-	})
-}
-
-func seesID(tx *access.Tx, id string) bool {
-	if table, err := tx.Unchecked.TableByID(id); err == nil {
-		return tx.Sees(table.Object())
-	}
-	n, err := tx.Unchecked.NamespaceByID(id)
-	tx.FailIf(err)
-	return tx.Sees(n.Object())
-}
-
 // AlterEntry changes what the catalog holds of a table or view. A Delta table's
 // comment and properties are in its log: see tables.Service.Evolve.
 func (s *Service) AlterEntry(ctx context.Context, ref access.Ref, change Change) error {

@@ -68,3 +68,29 @@ func (s *Service) ImportCheck(ctx context.Context, table metastore.Table, isNew 
 		return nil
 	}
 }
+
+// lendTo notes in a clone's entry and in its open log where t has its files, unless t is nil.
+func (t *Table) lendTo(clone *metastore.Table, log *delta.Log) {
+	if t == nil {
+		return
+	}
+	dirs := slices.Concat(clone.Definition.CloneSources, t.Entry.Definition.CloneSources, []string{t.Snapshot.Log.Root().String()})
+	slices.Sort(dirs)
+	clone.Definition.CloneSources = slices.Compact(dirs)
+	access.Lend(log.Store(), clone.Definition.CloneSourceLocations())
+}
+
+// borrow comes before the commit that makes a table a clone, so that no cleanup misses it.
+func (s *Service) borrow(ctx context.Context, lender *Table, clone Table) error {
+	if lender == nil || clone.Entry.ID == "" {
+		return nil
+	}
+	return s.Caller.UpdateUnchecked(ctx, func(tx *metastore.Tx) error {
+		entry, err := tx.TableByID(clone.Entry.ID)
+		if err != nil {
+			return err
+		}
+		lender.lendTo(&entry, clone.Snapshot.Log)
+		return tx.SaveTable(entry)
+	})
+}

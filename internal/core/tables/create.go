@@ -32,6 +32,8 @@ type NewTable struct {
 	Existing bool
 	// Comment is the catalog's, where the log has another or none.
 	Comment string
+	// Lender is the table that this one is to be a shallow clone of, if any.
+	Lender *Table
 }
 
 // Register makes the Delta table at a location an external table, and writes nothing there.
@@ -59,7 +61,7 @@ func (s *Service) CreateTable(ctx context.Context, table NewTable, build Builder
 		table.Location = path
 	}
 	if table.Location.IsZero() {
-		return s.createManaged(ctx, table.Ref.Name, build)
+		return s.createManaged(ctx, table, build)
 	}
 	return s.createExternal(ctx, table, build)
 }
@@ -72,6 +74,9 @@ func (s *Service) ReplaceTable(ctx context.Context, table NewTable, build Builde
 			if holder, err := s.entryAt(ctx, at); err != nil || holder.ID != old.Entry.ID {
 				return delta.Metadata{}, ErrLocationMismatch.New("%s is at %s, and not at %s; to replace it where it is leave out LOCATION, and otherwise choose another name", table.Ref, old.Entry.Location, at)
 			}
+		}
+		if err := s.borrow(ctx, table.Lender, old); err != nil {
+			return delta.Metadata{}, err
 		}
 		return build(old)
 	})
@@ -108,6 +113,7 @@ func (s *Service) createExternal(ctx context.Context, table NewTable, build Buil
 	if err != nil {
 		return s.Caller.AuditFailure(a, err)
 	}
+	table.Lender.lendTo(&entry, snapshot.Log)
 	metadata, err := build(s.forWriting(Table{Entry: entry, Snapshot: snapshot}))
 	if snapshot.Version < 0 && errors.Is(err, fault.ErrConflict) {
 		return s.createExternal(ctx, table, build) // A rival has started a table there.
@@ -120,14 +126,15 @@ func (s *Service) createExternal(ctx context.Context, table NewTable, build Buil
 		return err
 	}
 	entry.Comment = cmp.Or(table.Comment, metadata.Description)
+	entry.Definition.LacksKeys = lacksKeys(metadata)
 	return s.Caller.Change(context.WithoutCancel(ctx), a, func(tx *access.Tx) error { return catalog.Activate(tx.Unchecked, entry) })
 }
 
 // createManaged records the location before it writes there, so a crash leaves no
 // file that a purge will not find.
-func (s *Service) createManaged(ctx context.Context, name metastore.TableName, build Builder) error {
+func (s *Service) createManaged(ctx context.Context, table NewTable, build Builder) error {
 	var entry metastore.Table
-	ref := access.Ref{Name: name}
+	ref, name := table.Ref, table.Ref.Name
 	err := s.Caller.Change(ctx, ref.Action("createStagingTable"), func(tx *access.Tx) (err error) {
 		entry, err = Stage(tx, name)
 		return err
@@ -135,12 +142,15 @@ func (s *Service) createManaged(ctx context.Context, name metastore.TableName, b
 	if err != nil {
 		return err
 	}
-	metadata, err := build(s.forWriting(Table{Entry: entry, Snapshot: s.Log(entry).Empty()}))
+	log := s.Log(entry)
+	table.Lender.lendTo(&entry, log)
+	metadata, err := build(s.forWriting(Table{Entry: entry, Snapshot: log.Empty()}))
 	a := catalog.CreateAction(ref, entry.Location.Location)
 	if err != nil {
 		s.Caller.Audit(a, err)
 	} else {
 		entry.Comment = metadata.Description
+		entry.Definition.LacksKeys = lacksKeys(metadata)
 		err = s.Caller.Change(ctx, a, func(tx *access.Tx) error {
 			switch current, err := tx.Unchecked.TableByID(entry.ID); {
 			case err != nil && !errors.Is(err, metastore.ErrTableNotFound):

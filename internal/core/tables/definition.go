@@ -104,3 +104,5 @@ func spellColumns(columns []types.Field) string {
 	}
 	return strings.Join(spelled, ", ")
 }
+
+func lacksKeys(metadata delta.Metadata) bool { return len(evolve.Keys(metadata.Configuration)) == 0 }

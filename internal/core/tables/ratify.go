@@ -22,6 +22,7 @@ const stagedRetention = metastore.InstantRetention + 24*time.Hour
 // Log returns the log of a table that the caller has been authorized for.
 func (s *Service) Log(entry metastore.Table) *delta.Log {
 	log := s.Own.Watched(entry.ID, s.Caller.LogAt(entry.Location.Location))
+	access.Lend(log.Store(), entry.Definition.CloneSourceLocations())
 	if entry.Type != metastore.Managed {
 		return log
 	}

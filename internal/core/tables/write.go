@@ -78,6 +78,7 @@ func (s *Service) Evolve(ctx context.Context, ref access.Ref, build Builder) err
 			if metadata.Description != table.Snapshot.Metadata.Description {
 				entry.Comment = metadata.Description
 			}
+			entry.Definition.LacksKeys = entry.Definition.LacksKeys && lacksKeys(metadata)
 			tx.Touch(&entry.Securable, s.Caller.RunsAs())
 			return tx.SaveTable(entry)
 		})

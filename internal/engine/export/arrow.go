@@ -2,12 +2,14 @@ package export
 
 import (
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"tarn/internal/engine/result"
 	"tarn/internal/ground/slice"
@@ -64,9 +66,34 @@ func arrowType(t types.Type) arrow.DataType {
 	}
 }
 
+// batch is the rows that have not been written yet.
+type batch struct {
+	*array.RecordBuilder
+	// bytes is about what they take.
+	bytes int
+}
+
+func newBatch(schema *arrow.Schema) *batch {
+	return &batch{RecordBuilder: array.NewRecordBuilder(memory.DefaultAllocator, schema)}
+}
+
+func (b *batch) addRow(values []any) {
+	for i, value := range values {
+		b.add(b.Field(i), value)
+	}
+}
+
+// flush hands the rows to write, and starts afresh.
+func (b *batch) flush(write func(arrow.RecordBatch) error) error {
+	b.bytes = 0
+	rows := b.NewRecordBatch()
+	defer rows.Release()
+	return write(rows)
+}
+
 // add appends a value to the builder of its column or field.
-func (g *rowGroup) add(to array.Builder, value any) {
-	g.bytes += 8
+func (b *batch) add(to array.Builder, value any) {
+	b.bytes += 8
 	switch v := value.(type) {
 	case nil:
 		to.AppendNull()
@@ -79,16 +106,14 @@ func (g *rowGroup) add(to array.Builder, value any) {
 	case float64:
 		to.(*array.Float64Builder).Append(v)
 	case result.Decimal:
-		// It has all the digits of its scale, so without its point it is the unscaled number.
-		unscaled, _ := new(big.Int).SetString(strings.Replace(string(v), ".", "", 1), 10)
-		to.(*array.Decimal128Builder).Append(decimal128.FromBigInt(unscaled))
+		to.(*array.Decimal128Builder).Append(unscaled(v))
 	case string:
-		g.bytes += len(v)
+		b.bytes += len(v)
 		to.(*array.StringBuilder).Append(v)
 	case result.Variant:
-		g.add(to, string(v))
+		b.add(to, string(v))
 	case []byte:
-		g.bytes += len(v)
+		b.bytes += len(v)
 		to.(*array.BinaryBuilder).Append(v)
 	case time.Time:
 		addTime(to, v)
@@ -96,28 +121,38 @@ func (g *rowGroup) add(to array.Builder, value any) {
 		entries := to.(*array.MapBuilder)
 		entries.Append(true)
 		for _, entry := range v {
-			g.add(entries.KeyBuilder(), entry.Key)
-			g.add(entries.ItemBuilder(), entry.Value)
+			b.add(entries.KeyBuilder(), entry.Key)
+			b.add(entries.ItemBuilder(), entry.Value)
 		}
 	default:
-		g.addParts(to, value.([]any))
+		b.addParts(to, value.([]any))
 	}
 }
 
 // addParts appends a struct or an array.
-func (g *rowGroup) addParts(to array.Builder, parts []any) {
+func (b *batch) addParts(to array.Builder, parts []any) {
 	if record, ok := to.(*array.StructBuilder); ok {
 		record.Append(true)
 		for i, part := range parts {
-			g.add(record.FieldBuilder(i), part)
+			b.add(record.FieldBuilder(i), part)
 		}
 		return
 	}
 	list := to.(*array.ListBuilder)
 	list.Append(true)
 	for _, part := range parts {
-		g.add(list.ValueBuilder(), part)
+		b.add(list.ValueBuilder(), part)
 	}
+}
+
+// unscaled drops the point of a decimal, which has all the digits of its scale.
+func unscaled(value result.Decimal) decimal128.Num {
+	digits := strings.Replace(string(value), ".", "", 1)
+	if small, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		return decimal128.FromI64(small)
+	}
+	large, _ := new(big.Int).SetString(digits, 10)
+	return decimal128.FromBigInt(large)
 }
 
 func addInteger(to array.Builder, n int64) {

@@ -1,4 +1,4 @@
-// Package export writes a query's result as a file that keeps every value as it is.
+// Package export writes a query's result as Parquet or Arrow, which keep every value as it is.
 package export
 
 import (
@@ -6,8 +6,6 @@ import (
 	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -29,39 +27,23 @@ func Parquet(to io.Writer, columns []types.Field, rows iter.Seq2[[]any, error]) 
 	if err != nil {
 		return err
 	}
-	group := rowGroup{RecordBuilder: array.NewRecordBuilder(memory.DefaultAllocator, arrowSchema)}
+	group := newBatch(arrowSchema)
 	defer group.Release()
 	for values, err := range rows {
 		if err != nil {
 			return err
 		}
-		for i, value := range values {
-			group.add(group.Field(i), value)
-		}
+		group.addRow(values)
 		if group.bytes >= rowGroupBytes {
-			if err := group.writeTo(file); err != nil {
+			if err := group.flush(file.Write); err != nil {
 				return err
 			}
 		}
 	}
-	if err := group.writeTo(file); err != nil {
-		return err
+	if group.bytes > 0 {
+		if err := group.flush(file.Write); err != nil {
+			return err
+		}
 	}
 	return file.Close()
-}
-
-// rowGroup is the rows that have not been written yet.
-type rowGroup struct {
-	*array.RecordBuilder
-	bytes int
-}
-
-func (g *rowGroup) writeTo(file *pqarrow.FileWriter) error {
-	if g.bytes == 0 {
-		return nil
-	}
-	g.bytes = 0
-	batch := g.NewRecordBatch()
-	defer batch.Release()
-	return file.Write(batch)
 }

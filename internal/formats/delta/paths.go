@@ -95,3 +95,24 @@ func (l *Log) FileID(path string, vector *DeletionVector) FileID {
 	}
 	return id
 }
+
+// Lent returns a file of the log's table as another table names it, by absolute paths.
+func (l *Log) Lent(add Add) (Add, error) {
+	files, err := l.FilesAt(add.Path, add.DeletionVector)
+	if err != nil {
+		return add, err
+	}
+	add.Path = absolutePath(files[0])
+	if len(files) > 1 {
+		vector := *add.DeletionVector
+		vector.StorageType, vector.PathOrInlineDV = AbsoluteVector, absolutePath(files[1])
+		add.DeletionVector = &vector
+	}
+	// Its rows are new to the table that gets them.
+	add.DataChange, add.DefaultRowCommitVersion = true, nil
+	return add, nil
+}
+
+func absolutePath(at storage.Location) string {
+	return strings.TrimSuffix(at.String(), at.Key) + EncodePath(at.Key)
+}

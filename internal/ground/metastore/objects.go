@@ -163,6 +163,7 @@ var objectKinds = []objectKind{
 		main: part{table: "tables", owner: "id", columns: securableColumns + ", schema_id, table_type, format, location, definition, state, dropped_at, purge_at"},
 		attached: securableParts(
 			claimsPart,
+			part{table: "column_tags", owner: "securable_id", columns: "securable_id, column_name, name, value"},
 			part{table: "policies", owner: "securable_id", columns: "securable_id, policy"},
 			part{table: "table_upkeep", owner: "id", columns: "id, setting, row_deletion", only: `(setting <> '' OR row_deletion <> '{}')`},
 			part{table: "handovers", owner: "table_id", columns: "table_id, sequence, id, direction, state, principal, source, target, log_id, base_version, version, " +

@@ -84,7 +84,7 @@ func (tx *Tx) UnsetTag(id, name string) error {
 // forget removes all that is attached to a securable.
 func (tx *Tx) forget(id string) error {
 	tx.noteChange(id)
-	for _, attached := range []string{"tags", "grants", "policies"} {
+	for _, attached := range []string{"tags", "column_tags", "grants", "policies"} {
 		if err := tx.exec(`DELETE FROM `+attached+` WHERE securable_id = ?`, id); err != nil {
 			return err
 		}

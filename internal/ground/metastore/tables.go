@@ -85,8 +85,11 @@ type Definition struct {
 	Options          map[string]string `json:"options,omitempty"`
 	Properties       map[string]string `json:"properties,omitempty"`
 	// CloneSources are the directories outside its own in which a Delta table's log named
-	// files when it was registered, as a shallow clone's does.
+	// files when it was registered or made a shallow clone.
 	CloneSources []string `json:"lenders,omitempty"`
+	// LacksKeys is true of a Delta table that was made or registered without a primary or foreign
+	// key, and has been given none since. A search for keys then need not read its log.
+	LacksKeys bool `json:"lacksKeys,omitempty"`
 	// Query is a view's text. Names in it are looked up in QueryCatalog and QuerySchema.
 	Query        string `json:"query,omitempty"`
 	QueryCatalog string `json:"queryCatalog,omitempty"`

@@ -171,6 +171,22 @@ func (t Type) String() string {
 	}
 }
 
+// Upper returns the type as drivers show it, such as STRUCT<a: INT, b: MAP<STRING, INT>>. The
+// names of fields keep their case.
+func (t Type) Upper() string {
+	switch t.Kind {
+	case Array:
+		return "ARRAY<" + t.Element.Upper() + ">"
+	case Map:
+		return "MAP<" + t.Key.Upper() + ", " + t.Element.Upper() + ">"
+	case Struct:
+		fields := slice.Map(t.Fields, func(f Field) string { return f.Name + ": " + f.Type.Upper() })
+		return "STRUCT<" + strings.Join(fields, ", ") + ">"
+	default:
+		return strings.ToUpper(t.String())
+	}
+}
+
 // Keys of field metadata.
 const (
 	CommentKey      = "comment"

@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/gob"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"reflect"
@@ -200,6 +201,10 @@ func TestEveryRouteAndStatementChecksItsCaller(t *testing.T) {
 	for _, exempt := range []string{"/", "/api/2.1/unity-catalog/iceberg/", "/api/2.1/unity-catalog/iceberg-rest/", "Begin", "Commit"} {
 		delete(untried, exempt)
 	}
+	// These take no JSON or no token, and have tests of their own.
+	maps.DeleteFunc(untried, func(pattern string, _ bool) bool {
+		return strings.HasPrefix(pattern, "POST /sql/") || pattern == "POST "+tokenPath || strings.HasPrefix(pattern, "/api/2.0/links/")
+	})
 	require.Empty(t, untried, "these routes and statements need a trial")
 }
 

@@ -98,6 +98,9 @@ func (s *Server) authenticate(r *http.Request) (*lake.Caller, error) {
 		return nil, access.ErrUnauthenticated.New("the request has no bearer token; get one from an admin, who runs `tarn token create NAME`")
 	}
 
+	if strings.HasPrefix(token, access.AccessTokenPrefix) {
+		return s.Lake.ResumeSession(r.Context(), token, client)
+	}
 	if isJWT := strings.Count(token, ".") == 2; !isJWT || s.identities == nil {
 		return s.Lake.Authenticate(r.Context(), token, client)
 	}

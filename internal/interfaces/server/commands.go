@@ -74,7 +74,7 @@ func (s *Server) runCommand(c rest.Call, cmd command.Command) (any, error) {
 // back, unchanged, to this run of the server. It is nil if there is nothing to keep.
 func (s *Server) seal(session *sql.Session, principal string) []byte {
 	state := session.State()
-	if len(state.Temporary) == 0 && state.Transaction == nil && session.Namespace() == remote.NewNamespace {
+	if state.IsFresh() {
 		return nil
 	}
 	// The state is of types that always encode.
@@ -88,7 +88,7 @@ func (s *Server) resume(session *sql.Session, principal string, sealed []byte) e
 	}
 	var state sql.State
 	if len(sealed) < sha256.Size || !hmac.Equal(sealed[:sha256.Size], s.sign(principal, sealed[sha256.Size:])) || json.Unmarshal(sealed[sha256.Size:], &state) != nil {
-		return remote.ErrSessionLost.New("the server has restarted, and the session is lost; run its USE and CREATE TEMPORARY VIEW statements again")
+		return remote.ErrSessionLost.New("the server has restarted, and the session is lost; run its USE, SET and CREATE TEMPORARY VIEW statements again")
 	}
 	session.Resume(state)
 	return nil

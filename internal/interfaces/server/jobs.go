@@ -34,7 +34,7 @@ func (s *Server) startJobs() (stop func()) {
 	start("optimize", s.MaintainEvery, func(ctx context.Context) error {
 		return logChores(s.Lake.Admin().Optimize.Run(ctx, optimize.RunOptions{Budget: s.MaintainBudget}))
 	})
-	jobs.Go(func() { repeat(ctx, time.Minute, s.statements.Expire) })
+	jobs.Go(func() { repeat(ctx, time.Minute, s.warehouse.Expire) })
 	return func() {
 		cancel()
 		jobs.Wait()

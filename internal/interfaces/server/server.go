@@ -19,12 +19,14 @@ import (
 	"tarn/internal/features/ingest"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
+	"tarn/internal/interfaces/server/cliservice"
 	"tarn/internal/interfaces/server/deltaapi"
 	"tarn/internal/interfaces/server/deltasharing"
 	"tarn/internal/interfaces/server/iceberg"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/interfaces/server/statements"
 	"tarn/internal/interfaces/server/unity"
+	"tarn/internal/interfaces/server/warehouse"
 	"tarn/internal/interfaces/server/work"
 	"tarn/internal/interfaces/server/zerobus"
 	"tarn/internal/lake"
@@ -62,7 +64,7 @@ type Config struct {
 type Server struct {
 	Config
 	pool       *work.Pool
-	statements *statements.API
+	warehouse  *warehouse.Warehouse
 	identities *identities
 	metrics    *metrics
 	ingester   *ingest.Ingester
@@ -82,14 +84,22 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 	if s.identities, err = discover(ctx, config.OIDC); err != nil {
 		return nil, err
 	}
-	if s.statements, err = statements.New(config.Engine, s.pool, config.MaxResultSize, config.Lake.Admin().Now); err != nil {
+	if s.warehouse, err = warehouse.New(config.Engine, s.pool, config.MaxResultSize, config.Lake.Admin().Now); err != nil {
 		return nil, err
 	}
 	s.metrics = newMetrics(func() int { return len(s.requests) }, s.pool.Admitted)
-	s.routes = slices.Concat(s.ownRoutes(), unity.New(config.Lake).Routes(), s.statements.Routes(), s.commandRoutes(), s.explorerRoutes(),
+	s.routes = slices.Concat(s.ownRoutes(), unity.New(config.Lake).Routes(), s.warehouseRoutes(), s.oauthRoutes(), s.commandRoutes(), s.explorerRoutes(),
 		deltaapi.Routes(), iceberg.Routes(config.Lake), deltasharing.Routes(config.Lake.Shares), zerobus.Routes(s.ingester, config.Engine),
 	)
 	return s, nil
+}
+
+// warehouseRoutes are those of SQL drivers.
+func (s *Server) warehouseRoutes() []rest.Route {
+	links := rest.NewLinks()
+	byREST := &statements.API{Warehouse: s.warehouse, Links: links}
+	byThrift := &cliservice.Service{Warehouse: s.warehouse}
+	return slices.Concat(byREST.Routes(), byThrift.Routes(), []rest.Route{links.Route()})
 }
 
 func (s *Server) ownRoutes() []rest.Route {
@@ -105,8 +115,6 @@ func (s *Server) ownRoutes() []rest.Route {
 			}
 			return ok, nil
 		}},
-		// Databricks' clients ask this first, and warn if it is missing.
-		{Pattern: "GET /.well-known/databricks-config", Public: true, Handle: func(rest.Call) (any, error) { return nil, nil }},
 		{Pattern: "GET /metrics", Handle: func(rest.Call) (any, error) { return s.metrics.page, nil }},
 		{Pattern: "/", Handle: func(c rest.Call) (any, error) {
 			return nil, rest.ErrNoRoute.New("Tarn has no %.20s %.200q; docs/server.md lists what it serves", c.Method, c.URL.Path)
@@ -117,7 +125,7 @@ func (s *Server) ownRoutes() []rest.Route {
 // Serve answers requests and runs maintenance until ctx ends. It returns once all
 // work has ended, or has been cancelled and wound up.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	defer s.statements.Close()
+	defer s.warehouse.Close()
 	defer s.ingester.Close()
 	s.compareWithStorage(ctx)
 	mux := http.NewServeMux()

@@ -25,6 +25,15 @@ func (b *Binder) QueryInto(q *syntax.Query, targets []types.Field) (Query, error
 	})
 }
 
+// QueryFor binds a query that has a column for each target, and leaves those as they are.
+func (b *Binder) QueryFor(q *syntax.Query, targets []types.Field) (Query, error) {
+	return catch(func() Query {
+		r := b.root().query(q)
+		checkArity(q.Pos, len(r.columns), targets)
+		return b.export(r)
+	})
+}
+
 func checkArity(pos syntax.Pos, columns int, targets []types.Field) {
 	if columns == len(targets) {
 		return

@@ -108,7 +108,7 @@ func (p *parser) atAmountAndUnit(n int) bool {
 func (p *parser) interval(pos Pos) *Literal {
 	if !p.atAmountAndUnit(0) {
 		text := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(p.text())), "INTERVAL ")
-		literal, err := parse(whole(text), nil, func(p *parser) *Literal { return p.amounts(pos) })
+		literal, err := parse(Whole(text), nil, func(p *parser) *Literal { return p.amounts(pos) })
 		if err != nil {
 			p.fail(ErrLiteral, pos, "%.80q is not an interval; write one such as INTERVAL '1 day 2 hours', and keep months apart from days", text)
 		}

@@ -231,8 +231,11 @@ func QuoteName(name string) string {
 	if name != "" && wordLength(name) == len(name) && !unicode.IsDigit(rune(name[0])) {
 		return name
 	}
-	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	return Backticked(name)
 }
+
+// Backticked returns one part of a name in backticks.
+func Backticked(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
 // QuoteString returns text as a string literal.
 func QuoteString(text string) string {

@@ -165,9 +165,9 @@ func (p *parser) alterColumn(pos Pos) Action {
 	case "DROP DEFAULT":
 		s.DropDefault = true
 	case "SET TAGS":
-		return &SetTags{Pos: pos, Column: &s.Column, Tags: p.tags()}
+		return &TagColumn{Pos: pos, Column: s.Column, Set: p.tags()}
 	case "UNSET TAGS":
-		return &UnsetTags{Pos: pos, Column: &s.Column, Keys: parenList(p, p.propertyKey)}
+		return &TagColumn{Pos: pos, Column: s.Column, Unset: parenList(p, p.propertyKey)}
 	}
 	return s
 }

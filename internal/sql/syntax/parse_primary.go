@@ -24,7 +24,7 @@ func (p *parser) primary() Expr {
 		return p.reference()
 	}
 	switch {
-	case p.at(":"):
+	case p.atParameter():
 		return p.parameter()
 	case p.at("*"):
 		return p.star(pos, nil)
@@ -187,7 +187,8 @@ func (p *parser) caseExpr() Expr {
 func (p *parser) reference() Expr {
 	name := p.name()
 	switch {
-	case p.at("("):
+	// No function takes a bare query, and one follows the condition of REPLACE ON.
+	case p.at("(") && (len(name.Parts) == 1 || !p.atQuery(1)):
 		return p.call(name)
 	case p.at(". *"):
 		p.take()

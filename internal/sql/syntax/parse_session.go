@@ -22,9 +22,12 @@ func (p *parser) set(pos Pos) Statement {
 		return &Set{Pos: pos, Key: TimeZoneKey, Value: p.settingValue()}
 	}
 	if !p.isIdentifier(0) {
-		p.lacks(pos, "listing settings with SET", "Tarn has none to change")
+		p.lacks(pos, "listing settings with SET", "docs/sql.md lists those that Tarn takes")
 	}
 	s := &Set{Pos: pos, Key: strings.Join(p.name().Parts, ".")}
+	if strings.EqualFold(s.Key, "spark.databricks.clusterUsageTags.sparkVersion") {
+		p.lacks(pos, "asking for a cluster's runtime", "connect with the HTTP path of a warehouse, /sql/1.0/warehouses/tarn")
+	}
 	if !p.accept("=") {
 		p.lacks(pos, "this form of SET", "write SET name = value")
 	}

@@ -175,8 +175,14 @@ func (p *parser) show(pos Pos) Statement {
 	s.What = Listing(p.expect("CATALOGS", "SCHEMAS", "DATABASES", "NAMESPACES", "TABLES DROPPED", "TABLES", "VIEWS",
 		"EXTERNAL LOCATIONS", "STORAGE CREDENTIALS", "FUNCTIONS", "USER FUNCTIONS", "SYSTEM FUNCTIONS",
 		"COLUMNS", "TBLPROPERTIES", "PARTITIONS", "CREATE TABLE", "TABLE EXTENDED", "CURRENT",
-		"CONNECTIONS", "SHARES", "RECIPIENTS", "ALL IN SHARE"))
+		"CONNECTIONS", "SHARES", "RECIPIENTS", "ALL IN SHARE", "KEYS", "FOREIGN KEYS", "TYPES"))
+	searchable := []Listing{ShowSchemas, ShowTables, ShowColumns, ShowFunctions}
+	if s.What == ShowKeys || s.What == ShowForeignKeys || slices.Contains(searchable, s.What) && p.atSearch() {
+		return p.search(pos, s.What)
+	}
 	switch s.What {
+	case ShowTypes:
+		return s
 	case ShowCurrentSchema:
 		p.expect("SCHEMA", "DATABASE", "NAMESPACE")
 		return s

@@ -3,22 +3,40 @@ package syntax
 import "tarn/internal/ground/types"
 
 func (p *parser) insert(pos Pos) Statement {
-	s := &Insert{Pos: pos, Overwrite: p.expect("INTO", "OVERWRITE") == "OVERWRITE"}
+	s := &Insert{Pos: pos, SchemaEvolution: p.accept("WITH SCHEMA EVOLUTION")}
+	s.Overwrite = p.expect("INTO", "OVERWRITE") == "OVERWRITE"
 	p.accept("TABLE")
-	s.Table, s.Partition = p.name(), p.partition()
+	s.Table = p.name()
+	if p.accept("AS") || p.isIdentifier(0) && (p.keyword(1) == "REPLACE" || p.keyword(1) == "BY" && p.keyword(2) == "NAME") {
+		s.Alias = p.identifier()
+	}
+	s.Partition = p.partition()
 	if p.at("(") && !p.atQuery(1) && p.keyword(1) != "(" {
 		s.Columns = p.identifiers()
 	} else {
 		s.ByName = p.accept("BY NAME")
 	}
-	if p.at("REPLACE USING") || p.at("REPLACE ON") {
-		p.lacks(p.pos(), "INSERT ... REPLACE "+p.keyword(1), "use REPLACE WHERE, or MERGE")
+	if !s.Overwrite {
+		p.replacement(s)
 	}
-	if !s.Overwrite && p.accept("REPLACE WHERE") {
-		s.ReplaceWhere = p.sourceExpr()
+	if s.ReplaceOn == nil || !p.at("(") {
+		s.Query = p.query()
+		return s
 	}
-	s.Query = p.query()
+	s.Query = parenthesized(p, p.query)
+	s.QueryAlias = p.alias().Name
 	return s
+}
+
+func (p *parser) replacement(s *Insert) {
+	switch p.acceptAny("REPLACE WHERE", "REPLACE ON", "REPLACE USING") {
+	case "REPLACE WHERE":
+		s.ReplaceWhere = p.sourceExpr()
+	case "REPLACE ON":
+		s.ReplaceOn = p.sourceExpr()
+	case "REPLACE USING":
+		s.ReplaceUsing = p.identifiers()
+	}
 }
 
 func (p *parser) partition() []Assignment {
@@ -116,6 +134,9 @@ func (p *parser) mergeClause(pos Pos, actions []string, hasSource bool) MergeCla
 		for i, column := range columns {
 			c.Set = append(c.Set, Assignment{Column: column, Value: orDefault(values[i])})
 		}
+	}
+	if c.Star && p.accept("EXCEPT") {
+		c.Except = p.identifiers()
 	}
 	return c
 }

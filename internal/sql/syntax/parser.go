@@ -18,6 +18,7 @@ type parser struct {
 	depth      int
 	parameters map[string]Parameter
 	markers    int // how many parameters were used
+	unnamed    int // how many of those were a ?
 	listings   int // how many DESCRIBE and SHOW subqueries
 }
 
@@ -214,7 +215,7 @@ func (p *parser) name() Name {
 func (p *parser) computedName() []string {
 	pos := p.take().Pos
 	text := p.constantText(parenthesized(p, p.expr))
-	name, err := parse(whole(text), nil, func(inner *parser) Name {
+	name, err := parse(Whole(text), nil, func(inner *parser) Name {
 		inner.depth = MaxDepth // leaves no room for another IDENTIFIER within
 		return inner.name()
 	})
@@ -248,11 +249,11 @@ func (p *parser) constantText(x Expr) string {
 	return ""
 }
 
-func (p *parser) atString() bool { return p.peek(0).kind == stringToken || p.at(":") }
+func (p *parser) atString() bool { return p.peek(0).kind == stringToken || p.atParameter() }
 
 // text reads a string parameter, or adjacent string literals as one.
 func (p *parser) text() string {
-	if p.at(":") {
+	if p.atParameter() {
 		return p.constantText(p.parameter())
 	}
 	if !p.atString() {
@@ -267,31 +268,6 @@ func (p *parser) text() string {
 		parts = append(parts, p.take().text)
 	}
 	return strings.Join(parts, "")
-}
-
-func (p *parser) parameter() Expr {
-	pos := p.take().Pos
-	name := p.identifier()
-	given, ok := p.parameters[name]
-	if !ok {
-		p.fail(ErrUnboundParameter, pos, "the parameter :%s has no value; pass one, or write a literal", name)
-	}
-	p.markers++
-	value := &Literal{Pos: pos, Type: types.Of(types.Void)}
-	if given.Value != nil {
-		value.Type, value.Text = types.Of(types.String), *given.Value
-	}
-	declared := types.Of(types.String)
-	if given.Type != "" {
-		var err error
-		if declared, err = ParseType(given.Type); err != nil {
-			p.fail(ErrDataType, pos, "the parameter :%s has the unknown type %q; use a type such as INT or DATE", name, given.Type)
-		}
-	}
-	if declared = Stored(declared); declared.Kind == value.Type.Kind {
-		return value
-	}
-	return &Cast{Pos: pos, X: value, Type: declared}
 }
 
 func (p *parser) integer() int64 {

@@ -38,12 +38,6 @@ type Source struct {
 	Terminated bool // whether a semicolon followed
 }
 
-// Parameter is the value of a :name marker.
-type Parameter struct {
-	Value *string // nil is NULL
-	Type  string  // as SQL; STRING if empty
-}
-
 // Split cuts a script at its semicolons, but for those within BEGIN ATOMIC, and leaves
 // out empty statements. It never fails, so that the statements before a wrong one can
 // run. A shell has a whole script when the last statement is terminated.
@@ -93,23 +87,29 @@ func (s Source) Parse(parameters map[string]Parameter) (Statement, error) {
 }
 
 // Parse reads one statement that has no parameters.
-func Parse(text string) (Statement, error) { return whole(text).Parse(nil) }
+func Parse(text string) (Statement, error) { return Whole(text).Parse(nil) }
 
 // ParseQuery reads a query, such as the text of a view.
-func ParseQuery(text string) (*Query, error) { return parse(whole(text), nil, (*parser).query) }
+func ParseQuery(text string) (*Query, error) { return parse(Whole(text), nil, (*parser).query) }
 
 // ParseExpr reads an expression, such as a constraint or a generated column.
-func ParseExpr(text string) (Expr, error) { return parse(whole(text), nil, (*parser).expr) }
+func ParseExpr(text string) (Expr, error) { return parse(Whole(text), nil, (*parser).expr) }
+
+// ParseConstraint reads a table's constraint.
+func ParseConstraint(text string) (Constraint, error) {
+	return parse(Whole(text), nil, func(p *parser) Constraint { return p.constraint(nil) })
+}
 
 // ParseName reads a dotted name.
-func ParseName(text string) (Name, error) { return parse(whole(text), nil, (*parser).name) }
+func ParseName(text string) (Name, error) { return parse(Whole(text), nil, (*parser).name) }
 
 // ParseType reads a data type. CHAR(n) and VARCHAR(n) stay as declared; see Stored.
 func ParseType(text string) (types.Type, error) {
-	return parse(whole(text), nil, (*parser).declaredType)
+	return parse(Whole(text), nil, (*parser).declaredType)
 }
 
-func whole(text string) Source { return Source{Text: text, Start: Pos{Line: 1, Column: 1}} }
+// Whole returns a text as one statement.
+func Whole(text string) Source { return Source{Text: text, Start: Pos{Line: 1, Column: 1}} }
 
 func parse[T any](s Source, parameters map[string]Parameter, rule func(*parser) T) (node T, err error) {
 	if len(s.Text) > MaxLength {

@@ -185,17 +185,22 @@ type (
 		Keys     []string
 		IfExists bool
 	}
-	// SetTags is SET TAGS, on the column if there is one.
+	// SetTags is SET TAGS.
 	SetTags struct {
 		Pos
-		Column *Name
-		Tags   []Property
+		Tags []Property
 	}
-	// UnsetTags is UNSET TAGS, on the column if there is one.
+	// UnsetTags is UNSET TAGS.
 	UnsetTags struct {
 		Pos
-		Column *Name
-		Keys   []string
+		Keys []string
+	}
+	// TagColumn is SET TAGS or UNSET TAGS of a column.
+	TagColumn struct {
+		Pos
+		Column Name
+		Set    []Property
+		Unset  []string
 	}
 	// SetManaged is SET MANAGED. Mode is MOVE, COPY or empty.
 	SetManaged struct {
@@ -281,12 +286,19 @@ type (
 	// Insert is INSERT INTO or INSERT OVERWRITE.
 	Insert struct {
 		Pos
-		Table             Name
-		Overwrite, ByName bool
-		Partition         []Assignment
-		Columns           []string
-		ReplaceWhere      *SourceExpr
-		Query             *Query
+		Table Name
+		// Alias is what ReplaceOn calls the table.
+		Alias                              string
+		Overwrite, ByName, SchemaEvolution bool
+		Partition                          []Assignment
+		Columns                            []string
+		// At most one of these is set. They replace the rows that meet a condition, that match
+		// a new row by one, or that equal a new row in some columns.
+		ReplaceWhere, ReplaceOn *SourceExpr
+		ReplaceUsing            []string
+		// QueryAlias is what ReplaceOn calls the query.
+		QueryAlias string
+		Query      *Query
 	}
 	// Update is UPDATE.
 	Update struct {
@@ -358,7 +370,9 @@ type MergeClause struct {
 	Condition *SourceExpr
 	Action    string
 	Star      bool
-	Set       []Assignment
+	// Except are the columns that Star leaves out.
+	Except []string
+	Set    []Assignment
 }
 
 // Listing is what SHOW lists, as SQL spells it.
@@ -433,7 +447,7 @@ type (
 // IsQuery reports whether a statement is run only for the rows that it returns.
 func IsQuery(statement Statement) bool {
 	switch statement.(type) {
-	case *Query, *Show, *ShowGrants, *ShowPrincipals, *ShowShareGrants, *Describe, *DescribeQuery, *DescribeDetail, *DescribeHistory, *Explain:
+	case *Query, *Show, *Search, *ShowGrants, *ShowPrincipals, *ShowShareGrants, *Describe, *DescribeQuery, *DescribeDetail, *DescribeHistory, *Explain:
 		return true
 	}
 	return false

@@ -63,7 +63,7 @@ func TestStatements(t *testing.T) {
 	parameters := map[string]Parameter{"t": {Value: new("`a b`.c")}, "n": {Value: new("1"), Type: "INT"}, "none": {}}
 	for _, pair := range statements(t) {
 		var got string
-		if statement, err := whole(pair[0]).Parse(parameters); err != nil {
+		if statement, err := Whole(pair[0]).Parse(parameters); err != nil {
 			got = fault.Format(err)
 		} else {
 			got = dump(reflect.ValueOf(statement))

@@ -69,28 +69,35 @@ type Database struct {
 
 // Table is a table as Hive and Glue record it. The fields have Glue's names.
 type Table struct {
-	Name, TableType, Description string
-	CreateTime                   Timestamp
-	Parameters                   map[string]string
-	PartitionKeys                []Column
-	StorageDescriptor            Storage
+	Name              string `thrift:"1"`
+	TableType         string `thrift:"12"`
+	Description       string
+	CreateTime        Timestamp         `thrift:"4"`
+	Parameters        map[string]string `thrift:"9"`
+	PartitionKeys     []Column          `thrift:"8"`
+	StorageDescriptor Storage           `thrift:"7"`
 }
 
 // Storage says where some files are and how to read them.
 type Storage struct {
-	Columns               []Column
-	Location, InputFormat string
-	SerdeInfo             Serde
+	Columns     []Column `thrift:"1"`
+	Location    string   `thrift:"2"`
+	InputFormat string   `thrift:"3"`
+	SerdeInfo   Serde    `thrift:"7"`
 }
 
 // Serde is the Java class that decodes rows, and its settings.
 type Serde struct {
-	SerializationLibrary string
-	Parameters           map[string]string
+	SerializationLibrary string            `thrift:"2"`
+	Parameters           map[string]string `thrift:"3"`
 }
 
 // Column has a type in Hive's spelling.
-type Column struct{ Name, Type, Comment string }
+type Column struct {
+	Name    string `thrift:"1"`
+	Type    string `thrift:"2"`
+	Comment string `thrift:"3"`
+}
 
 // Partition is the files that have one value for each partition key.
 type Partition struct {

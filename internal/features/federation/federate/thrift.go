@@ -1,166 +1,79 @@
 package federate
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
 	"github.com/apache/thrift/lib/go/thrift"
-)
 
-var errWrongType = errors.New("the reply is not in the form of Hive's")
+	"tarn/internal/ground/thriftwire"
+)
 
 // message writes a call's arguments and reads its reply.
 type message struct {
-	arguments arguments
-	reply     decoder
-	left      *allowance
+	arguments, reply any
+	left             *allowance
 }
 
 func (m message) Write(ctx context.Context, p thrift.TProtocol) error {
-	return m.arguments.value().write(ctx, p)
+	return thriftwire.Write(ctx, p, m.arguments)
 }
 
 func (m message) Read(ctx context.Context, p thrift.TProtocol) error {
-	return m.reply.read(ctx, metered{p, m.left})
+	return thriftwire.Read(ctx, thriftwire.Metered{TProtocol: p, Spend: m.left.spend}, m.reply)
 }
 
-// metered charges for what is read and kept, and for a list before its first item.
-type metered struct {
-	thrift.TProtocol
-	left *allowance
+// reply is a call's result, or one of the exceptions that it declares.
+type reply[Result any] struct {
+	Result *Result   `thrift:"0"`
+	First  exception `thrift:"1"`
+	Second exception `thrift:"2"`
+	Third  exception `thrift:"3"`
 }
 
-func (m metered) ReadString(ctx context.Context) (string, error) {
-	s, err := m.TProtocol.ReadString(ctx)
-	return s, cmp.Or(err, m.left.spend(0, len(s)))
+type exception struct {
+	Message string `thrift:"1"`
 }
 
-func (m metered) ReadListBegin(ctx context.Context) (thrift.TType, int, error) {
-	kind, size, err := m.TProtocol.ReadListBegin(ctx)
-	return kind, size, cmp.Or(err, m.left.spend(size, 0))
+type tablesArguments struct {
+	Request tablesRequest `thrift:"1"`
 }
 
-func (m metered) ReadMapBegin(ctx context.Context) (keys, values thrift.TType, size int, err error) {
-	keys, values, size, err = m.TProtocol.ReadMapBegin(ctx)
-	return keys, values, size, cmp.Or(err, m.left.spend(size, 0))
+type tablesRequest struct {
+	Database     string       `thrift:"1"`
+	Names        []string     `thrift:"2"`
+	Capabilities capabilities `thrift:"3"`
 }
 
-// decoder reads a value of one type into its place. The binary protocol has nothing
-// for the start of a struct or the end of anything, so those calls are left out.
-type decoder struct {
-	kind thrift.TType
-	read func(context.Context, thrift.TProtocol) error
+type capabilities struct {
+	Values []int32 `thrift:"1"`
 }
 
-// fields are the decoders of a struct's fields, by id. Other fields are skipped.
-type fields map[int16]decoder
-
-func text(into *string) decoder {
-	return decoder{thrift.STRING, func(ctx context.Context, p thrift.TProtocol) (err error) {
-		*into, err = p.ReadString(ctx)
-		return err
-	}}
+type tablesResult struct {
+	Tables []Table `thrift:"1"`
 }
 
-func timestamp(into *Timestamp) decoder {
-	return decoder{thrift.I32, func(ctx context.Context, p thrift.TProtocol) error {
-		seconds, err := p.ReadI32(ctx)
-		*into = Timestamp(seconds)
-		return err
-	}}
+type databaseArguments struct {
+	Database string `thrift:"1"`
 }
 
-func structOf(known fields) decoder {
-	return decoder{thrift.STRUCT, func(ctx context.Context, p thrift.TProtocol) error {
-		for {
-			_, kind, id, err := p.ReadFieldBegin(ctx)
-			switch field, wanted := known[id]; {
-			case err != nil || kind == thrift.STOP:
-				return err
-			case !wanted:
-				err = p.Skip(ctx, kind)
-			case kind != field.kind:
-				err = errWrongType
-			default:
-				err = field.read(ctx, p)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}}
+type partitionsArguments struct {
+	databaseArguments
+	Table string `thrift:"2"`
+	Limit int16  `thrift:"3"`
 }
 
-// listOf appends to a slice.
-func listOf[T any](into *[]T, element func(*T) decoder) decoder {
-	return decoder{thrift.LIST, func(ctx context.Context, p thrift.TProtocol) error {
-		kind, size, err := p.ReadListBegin(ctx)
-		for ; err == nil && size > 0; size-- {
-			var item T
-			d := element(&item)
-			if kind != d.kind {
-				return errWrongType
-			}
-			err = d.read(ctx, p)
-			*into = append(*into, item)
-		}
-		return err
-	}}
+// hivePartition skips the columns, which each partition repeats.
+type hivePartition struct {
+	Values  []string `thrift:"1"`
+	Storage struct {
+		Location string `thrift:"2"`
+		Serde    struct {
+			Library string `thrift:"2"`
+		} `thrift:"7"`
+	} `thrift:"6"`
 }
 
-func textMap(into *map[string]string) decoder {
-	return decoder{thrift.MAP, func(ctx context.Context, p thrift.TProtocol) error {
-		keys, values, size, err := p.ReadMapBegin(ctx)
-		for *into = map[string]string{}; err == nil && size > 0; size-- {
-			if keys != thrift.STRING || values != thrift.STRING {
-				return errWrongType
-			}
-			var key string
-			if key, err = p.ReadString(ctx); err == nil {
-				(*into)[key], err = p.ReadString(ctx)
-			}
-		}
-		return err
-	}}
-}
-
-// value is a value to send.
-type value struct {
-	kind  thrift.TType
-	write func(context.Context, thrift.TProtocol) error
-}
-
-// arguments are the fields of a struct, whose ids count from 1.
-type arguments []value
-
-func (a arguments) value() value {
-	return value{thrift.STRUCT, func(ctx context.Context, p thrift.TProtocol) (err error) {
-		for i, field := range a {
-			err = errors.Join(err, p.WriteFieldBegin(ctx, "", field.kind, int16(i+1)), field.write(ctx, p))
-		}
-		return errors.Join(err, p.WriteFieldStop(ctx))
-	}}
-}
-
-func putText(s string) value {
-	return value{thrift.STRING, func(ctx context.Context, p thrift.TProtocol) error { return p.WriteString(ctx, s) }}
-}
-
-func putI16(n int16) value {
-	return value{thrift.I16, func(ctx context.Context, p thrift.TProtocol) error { return p.WriteI16(ctx, n) }}
-}
-
-func putI32(n int32) value {
-	return value{thrift.I32, func(ctx context.Context, p thrift.TProtocol) error { return p.WriteI32(ctx, n) }}
-}
-
-func putList[T any](kind thrift.TType, items []T, put func(T) value) value {
-	return value{thrift.LIST, func(ctx context.Context, p thrift.TProtocol) error {
-		err := p.WriteListBegin(ctx, kind, len(items))
-		for i := 0; i < len(items) && err == nil; i++ {
-			err = put(items[i]).write(ctx, p)
-		}
-		return err
-	}}
+func (p hivePartition) partition() Partition {
+	storage := Storage{Location: p.Storage.Location, SerdeInfo: Serde{SerializationLibrary: p.Storage.Serde.Library}}
+	return Partition{Values: p.Values, StorageDescriptor: storage}
 }

@@ -9,8 +9,12 @@ import (
 )
 
 func readReply(t *testing.T, reply []byte, tables *[]Table) error {
-	m := message{reply: listOf(tables, hiveTable), left: new(fullAllowance)}
-	return m.Read(t.Context(), thrift.NewTBinaryProtocolConf(thrift.NewStreamTransportR(bytes.NewReader(reply)), nil))
+	var result tablesResult
+	m := message{reply: &result, left: new(fullAllowance)}
+	// The list is the result's first field.
+	err := m.Read(t.Context(), thrift.NewTBinaryProtocolConf(thrift.NewStreamTransportR(bytes.NewReader(append([]byte("\x0f\x00\x01"), reply...))), nil))
+	*tables = result.Tables
+	return err
 }
 
 func TestAReplyOfMillionsOfEmptyTablesIsRefusedUnread(t *testing.T) {

@@ -20,6 +20,9 @@ func Checks(properties map[string]string) map[string]string {
 // Keys returns the SQL of each key constraint, by name. No engine enforces them.
 func Keys(properties map[string]string) map[string]string { return withPrefix(properties, keyPrefix) }
 
+// IsKey reports whether a property holds one of those.
+func IsKey(property string) bool { return hasPrefixFold(property, keyPrefix) }
+
 func withPrefix(properties map[string]string, prefix string) map[string]string {
 	found := map[string]string{}
 	for key, value := range properties {

@@ -38,14 +38,9 @@ type Provider struct {
 	Verify func(ctx context.Context, token string) (name, nonce string, err error)
 }
 
-// secure reports whether the browser uses HTTPS, perhaps to a proxy.
-func (v *visit) secure() bool {
-	return v.TLS != nil || strings.HasPrefix(v.Header.Get("X-Forwarded-Proto"), "https")
-}
-
 // cookieName keeps other hosts of the domain from setting the cookie, where that can be done.
 func (v *visit) cookieName(name string) string {
-	if v.secure() {
+	if rest.IsSecure(v.Request) {
 		return "__Host-" + name
 	}
 	return name
@@ -63,7 +58,7 @@ func (v *visit) setCookie(name, value string, lifetime time.Duration, reply http
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.SetCookie(w, &http.Cookie{
 			Name: v.cookieName(name), Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
-			HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode,
+			HttpOnly: true, Secure: rest.IsSecure(v.Request), SameSite: http.SameSiteLaxMode,
 		})
 		reply.ServeHTTP(w, r)
 	})
@@ -125,7 +120,7 @@ func (v *visit) oidcClient() (oauth2.Config, error) {
 		return oauth2.Config{}, access.ErrUnauthenticated.New("the server has no identity provider; sign in with a token")
 	}
 	callback := url.URL{Scheme: "http", Host: v.Host, Path: callbackPath}
-	if v.secure() {
+	if rest.IsSecure(v.Request) {
 		callback.Scheme = "https"
 	}
 	client := v.Provider.Client

@@ -3,6 +3,7 @@ package rest
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
@@ -36,8 +37,8 @@ type Route struct {
 	WriteError func(http.ResponseWriter, error) (status int)
 }
 
-// Handler answers a call with a value to send as JSON, nil for an empty object, or
-// an http.Handler that writes the reply.
+// Handler answers a call with a value to send as JSON, nil for an empty object, Bytes,
+// or an http.Handler that writes the reply.
 type Handler func(Call) (any, error)
 
 // Call is a request, and who makes it.
@@ -46,15 +47,28 @@ type Call struct {
 	Caller *lake.Caller
 }
 
-// Decode reads the body, of at most limit bytes. A null is the same as a field left out.
-func (c Call) Decode(into any, limit int64) error {
-	var err error = &http.MaxBytesError{}
+// ReadBody returns the body, of at most limit bytes.
+func (c Call) ReadBody(limit int64) (body []byte, err error) {
+	err = &http.MaxBytesError{}
 	if c.ContentLength <= limit {
-		err = json.UnmarshalRead(http.MaxBytesReader(nil, c.Body, limit), into)
+		body, err = io.ReadAll(http.MaxBytesReader(nil, c.Body, limit))
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return ErrTooLarge.New("the request is over the limit of %d bytes; send less at a time", limit)
+		return nil, ErrTooLarge.New("the request is over the limit of %d bytes; send less at a time", limit)
 	}
+	if err != nil {
+		return nil, fault.ErrInvalid.New("the request broke off (%v); send it again", err)
+	}
+	return body, nil
+}
+
+// Decode reads a body of JSON, of at most limit bytes. A null is the same as a field left out.
+func (c Call) Decode(into any, limit int64) error {
+	body, err := c.ReadBody(limit)
+	if err != nil {
+		return err
+	}
+	err = json.Unmarshal(body, into)
 	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
 		return fault.ErrInvalid.New("the request has the wrong kind of value at %q; check it against the API's reference", wrong.JSONPointer)
 	}
@@ -83,20 +97,39 @@ func Encode(value any) ([]byte, error) {
 	return json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 }
 
-// Write sends a value as JSON.
+// Write sends Bytes as they are, and any other value as JSON.
 func Write(w http.ResponseWriter, status int, value any) error {
+	if reply, ok := value.(Bytes); ok {
+		write(w, status, reply)
+		return nil
+	}
 	content, err := Encode(value)
 	if err != nil {
 		return err
 	}
+	write(w, status, Bytes{"application/json", content})
+	return nil
+}
+
+// Bytes is a reply that is not JSON.
+type Bytes struct {
+	Type    string
+	Content []byte
+}
+
+func write(w http.ResponseWriter, status int, reply Bytes) {
+	SetHeaders(w, reply.Type, int64(len(reply.Content)))
+	w.WriteHeader(status)
+	_, _ = w.Write(reply.Content) // A client that has gone cannot be told.
+}
+
+// SetHeaders describes a reply, which no browser is to keep or to take for another type.
+func SetHeaders(w http.ResponseWriter, contentType string, length int64) {
 	header := w.Header()
-	header["Content-Type"] = []string{"application/json"}
-	header["Content-Length"] = []string{strconv.Itoa(len(content))}
+	header["Content-Type"] = []string{contentType}
+	header["Content-Length"] = []string{strconv.FormatInt(length, 10)}
 	header["Cache-Control"] = []string{"no-store"}
 	header["X-Content-Type-Options"] = []string{"nosniff"}
-	w.WriteHeader(status)
-	_, _ = w.Write(content) // A client that has gone cannot be told.
-	return nil
 }
 
 // Bearer returns a request's token, or "".

@@ -1,13 +1,11 @@
 package statements
 
 import (
-	"context"
-	"fmt"
+	"cmp"
 	"time"
 
-	"tarn/internal/core/tables"
 	"tarn/internal/ground/fault"
-	"tarn/internal/sql"
+	"tarn/internal/ground/slice"
 	"tarn/internal/sql/syntax"
 )
 
@@ -16,32 +14,50 @@ const (
 	maxWait     = 50 * time.Second
 )
 
-type request struct {
-	Statement  string `json:"statement"`
-	Catalog    string `json:"catalog"`
-	Schema     string `json:"schema"`
-	Parameters []struct {
-		Name  string  `json:"name"`
-		Value *string `json:"value"`
-		Type  string  `json:"type"`
-	} `json:"parameters"`
-	WaitTimeout   string `json:"wait_timeout"`
-	OnWaitTimeout string `json:"on_wait_timeout"`
-	Disposition   string `json:"disposition"`
-	Format        string `json:"format"`
-	RowLimit      *int64 `json:"row_limit"`
-	ByteLimit     *int64 `json:"byte_limit"`
+// The forms of a result.
+const (
+	jsonArray   = "JSON_ARRAY"
+	arrowStream = "ARROW_STREAM"
+	inline      = "INLINE"
+	links       = "EXTERNAL_LINKS"
+	// inlineOrLinks attaches a result of one chunk to the reply.
+	inlineOrLinks = "INLINE_OR_EXTERNAL_LINKS"
+	lz4Frame      = "LZ4_FRAME"
+	uncompressed  = "NONE"
+)
 
-	wait       time.Duration
-	parameters map[string]syntax.Parameter
+type request struct {
+	Statement     string      `json:"statement"`
+	SessionID     string      `json:"session_id"`
+	Catalog       string      `json:"catalog"`
+	Schema        string      `json:"schema"`
+	Parameters    []parameter `json:"parameters"`
+	WaitTimeout   string      `json:"wait_timeout"`
+	OnWaitTimeout string      `json:"on_wait_timeout"`
+	Disposition   string      `json:"disposition"`
+	Format        string      `json:"format"`
+	Compression   string      `json:"result_compression"`
+	RowLimit      *int64      `json:"row_limit"`
+	ByteLimit     *int64      `json:"byte_limit"`
+
+	wait time.Duration
 }
 
-// check refuses what is wrong before anything runs, and fills in the private fields.
+// parameter has no name if it is for a ?.
+type parameter struct {
+	Name    string  `json:"name"`
+	Ordinal int     `json:"ordinal"`
+	Value   *string `json:"value"`
+	Type    string  `json:"type"`
+}
+
+// check refuses what is wrong before anything runs, and fills in the defaults.
 func (r *request) check() (err error) {
 	r.wait = defaultWait
 	if r.WaitTimeout != "" {
 		r.wait, err = time.ParseDuration(r.WaitTimeout)
 	}
+	r.Format, r.Disposition, r.Compression = cmp.Or(r.Format, jsonArray), cmp.Or(r.Disposition, inline), cmp.Or(r.Compression, uncompressed)
 	switch {
 	case r.Statement == "":
 		return fault.ErrInvalid.New("the request has no statement; give its SQL in the field statement")
@@ -49,50 +65,23 @@ func (r *request) check() (err error) {
 		return fault.ErrInvalid.New("wait_timeout cannot be %.40q; give 0s to %s", r.WaitTimeout, maxWait)
 	case r.OnWaitTimeout != "" && r.OnWaitTimeout != "CONTINUE" && r.OnWaitTimeout != "CANCEL":
 		return fault.ErrInvalid.New("on_wait_timeout cannot be %.40q; give CONTINUE or CANCEL", r.OnWaitTimeout)
-	case r.Disposition != "" && r.Disposition != "INLINE", r.Format != "" && r.Format != format:
-		return fault.ErrUnsupported.New("results come only as INLINE and JSON_ARRAY; leave out disposition and format, and fetch a large result in chunks")
+	case r.Format != jsonArray && r.Format != arrowStream:
+		return fault.ErrUnsupported.New("there is no format %.40q; give %s or %s", r.Format, jsonArray, arrowStream)
+	case r.Disposition != links && r.Disposition != inlineOrLinks && (r.Disposition != inline || r.Format != jsonArray):
+		return fault.ErrUnsupported.New("a result in %s cannot have the disposition %.40q; give %s", r.Format, r.Disposition, links)
+	case r.Compression != uncompressed && r.Compression != lz4Frame:
+		return fault.ErrUnsupported.New("there is no result_compression %.40q; give %s or %s", r.Compression, lz4Frame, uncompressed)
 	case r.RowLimit != nil && *r.RowLimit < 0, r.ByteLimit != nil && *r.ByteLimit < 0:
 		return fault.ErrInvalid.New("row_limit and byte_limit cannot be negative; leave them out for no limit")
 	}
-	r.parameters = map[string]syntax.Parameter{}
-	for _, p := range r.Parameters {
-		if _, repeated := r.parameters[p.Name]; repeated || p.Name == "" {
-			return fault.ErrInvalid.New("the parameter name %.100q is empty or repeated; name each parameter once", p.Name)
-		}
-		r.parameters[p.Name] = syntax.Parameter{Value: p.Value, Type: p.Type}
+	if r.Disposition == inline {
+		r.Compression = uncompressed
 	}
 	return nil
 }
 
-func (r *request) run(ctx context.Context, session *sql.Session, emit func(sql.Result) error) error {
-	for _, use := range [][2]string{{"USE CATALOG ", r.Catalog}, {"USE SCHEMA ", r.Schema}} {
-		if use[1] == "" {
-			continue
-		}
-		if err := session.Run(ctx, source(use[0]+syntax.QuoteName(use[1])), func(sql.Result) error { return nil }); err != nil {
-			return err
-		}
-	}
-	session.Parameters = r.parameters
-	err := session.Run(ctx, source(r.Statement), func(result sql.Result) error {
-		err := emit(result)
-		if err != nil && r.isBlock() {
-			err = fmt.Errorf("the block is committed, so do not run it again; as for its last query, %w", err)
-		}
-		return err
-	})
-	if session.InTransaction() {
-		return tables.ErrNotInTransaction.Sub("INTERACTIVE_TRANSACTION").New("each request is a session of its own, so a transaction cannot span several; send BEGIN ATOMIC ... END as one statement")
-	}
-	return err
-}
-
-func (r *request) isBlock() bool {
-	statement, _ := source(r.Statement).Parse(r.parameters)
-	_, isBlock := statement.(*syntax.Atomic)
-	return isBlock
-}
-
-func source(text string) syntax.Source {
-	return syntax.Source{Text: text, Start: syntax.Pos{Line: 1, Column: 1}}
+func (r *request) parameters() (map[string]syntax.Parameter, error) {
+	return syntax.Parameters(slice.Map(r.Parameters, func(p parameter) syntax.Parameter {
+		return syntax.Parameter{Name: p.Name, Ordinal: p.Ordinal, Value: p.Value, Type: p.Type}
+	}))
 }

@@ -1,0 +1,2 @@
+{{ config(materialized='incremental', incremental_strategy='replace_where', incremental_predicates='id > 1') }}
+select id, region, amount from {{ ref('latest') }}
