@@ -53,6 +53,14 @@ func TestDatabricksSDKUsesTheServer(t *testing.T) {
 	})
 }
 
+func TestDatabricksSDKUsesVolumes(t *testing.T) {
+	onEachServedStore(t, func(t *testing.T, s served) {
+		left := -1
+		peers.Clients.Python(t, append(s.env, "DATABRICKS_CONFIG_FILE="+os.DevNull), &left, "server_volumes.py", s.root)
+		require.Zero(t, left)
+	})
+}
+
 func TestPolarsUsesTheServer(t *testing.T) {
 	onEachServedStore(t, func(t *testing.T, s served) {
 		var ids map[string][]int

@@ -18,6 +18,7 @@ import (
 	"tarn/internal/features/sharing"
 	"tarn/internal/features/sizes"
 	"tarn/internal/features/vending"
+	"tarn/internal/features/volumes"
 )
 
 // Caller has every service as one principal. It holds no rights: each operation looks them up anew.
@@ -39,6 +40,7 @@ type Caller struct {
 	Sharing    *sharing.Service
 	Sizes      *sizes.Service
 	Vending    *vending.Service
+	Volumes    *volumes.Service
 
 	lake *Lake
 }
@@ -92,6 +94,7 @@ func (l *Lake) newCaller(t *tables.Service) *Caller {
 	c.Ingest = &ingest.Service{Caller: caller, Home: home, Tables: t}
 	c.Sharing = &sharing.Service{Caller: caller, Tables: t}
 	c.Sizes = &sizes.Service{Caller: caller, Home: home, Tables: t}
+	c.Volumes = &volumes.Service{Caller: caller, Home: home}
 	c.Migration = &migration.Service{
 		Caller: caller, Home: home, Catalog: c.Catalog, Tables: t, Compat: c.Compat, Federation: c.Federation, Sharing: c.Sharing,
 		Converter: l.converter, Recorder: l.recorder, Jobs: l.Jobs, OwnStore: l.config.Store,
@@ -108,7 +111,7 @@ func (l *Lake) newCaller(t *tables.Service) *Caller {
 		AsAdmin: func() *recovery.Service { return l.Admin().Recovery },
 	}
 	c.Cleaner = &cleanup.Service{
-		Caller: caller, Home: home, Tables: t, Migration: c.Migration, LateWatch: l.LateWatch, Converter: l.converter,
+		Caller: caller, Home: home, Tables: t, Volumes: c.Volumes, Migration: c.Migration, LateWatch: l.LateWatch, Converter: l.converter,
 		Copies: l.Copies, Recorder: l.recorder, Rule: rule, AuditRetention: l.config.AuditRetention,
 	}
 

@@ -78,7 +78,7 @@ var unprivileged = strings.Fields(`
 // steps are what one service offers to the others. They leave some checks or the audit to those.
 var steps = strings.Fields(`
 	Audit AuditFailure AuditIn Authorize Change Check ConcealRecovery DeferringRecord Delegate Guard InStatement
-	LinkGuard LogAt MayReuse NoteQuery NoteUse RunAs TraceRead TraceWrite UpdateUnchecked Within
+	LinkGuard LogAt MayReuse NoteQuery NoteUse RunAs StoreAt TraceRead TraceWrite UpdateUnchecked Within
 	Catalog.ChangeAt Catalog.SyncName Compat.StartCopy
 	Federation.SyncIfForeign Federation.SyncListing Federation.TakeOver
 	Migration.FinishSwitches Migration.ListHandovers Migration.SettleAbandoned

@@ -39,7 +39,7 @@ func (s *Session) objectName(on syntax.Securable) (name access.ObjectName, err e
 		} else if !ref.Path.IsZero() {
 			return name, access.ErrWrongObject.New("a path has no grants; name the table, or the EXTERNAL LOCATION that holds it")
 		}
-	case metastore.FunctionKind:
+	case metastore.FunctionKind, metastore.VolumeKind:
 	case metastore.SchemaKind:
 		parents = parents[:1]
 	default:

@@ -14,6 +14,8 @@ func (x *execution) alterObject(ctx context.Context, s *syntax.Alter) error {
 	switch s.Object {
 	case syntax.TableObject, syntax.ViewObject:
 		return x.alterRelation(ctx, s)
+	case syntax.VolumeObject:
+		return x.alterVolume(ctx, s)
 	case syntax.ShareObject:
 		return x.alterShare(ctx, s)
 	case syntax.RecipientObject:

@@ -12,7 +12,6 @@ import (
 	"tarn/internal/formats/delta/uniform"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/slice"
-	"tarn/internal/ground/storage"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
@@ -81,7 +80,7 @@ func (c *creation) target() (target tables.NewTable, err error) {
 		}
 		location = option.Value
 	}
-	if target.Location, err = storage.ParseOptional(location); err != nil || location != "" || !target.Ref.Path.IsZero() {
+	if target.Location, err = parseStorage(location); err != nil || location != "" || !target.Ref.Path.IsZero() {
 		return target, err
 	}
 	if c.External {

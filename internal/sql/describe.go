@@ -56,6 +56,8 @@ func (x *execution) describe(ctx context.Context, s *syntax.Describe) (Result, e
 		return x.describeConnection(ctx, s)
 	case syntax.ShareObject, syntax.RecipientObject:
 		return x.describeSharing(ctx, s)
+	case syntax.VolumeObject:
+		return x.describeVolume(ctx, s)
 	case syntax.FunctionObject:
 		return x.describeFunction(ctx, s)
 	case syntax.LocationObject:

@@ -29,6 +29,10 @@ func (x *execution) run(ctx context.Context, statement syntax.Statement) (Result
 		return x.show(ctx, s)
 	case *syntax.Search:
 		return x.search(ctx, s)
+	case *syntax.List:
+		return x.listFiles(ctx, s)
+	case *syntax.Transfer:
+		return x.transfer(ctx, s)
 	case *syntax.ShowGrants:
 		return x.showGrants(ctx, s)
 	case *syntax.ShowPrincipals:
@@ -84,6 +88,10 @@ func (x *execution) runWithoutRows(ctx context.Context, statement syntax.Stateme
 		return x.createConnection(ctx, s)
 	case *syntax.CreateFunction:
 		return x.createFunction(ctx, s)
+	case *syntax.CreateVolume:
+		return x.createVolume(ctx, s)
+	case *syntax.UndropVolume:
+		return x.onVolume(ctx, s.Name, x.caller.Catalog.UndropVolume)
 	case *syntax.CreateView:
 		return x.createView(ctx, s)
 	case *syntax.CreateShare:

@@ -12,7 +12,8 @@ import (
 func (x *execution) drop(ctx context.Context, s *syntax.Drop) error {
 	absent := map[syntax.Object]error{
 		syntax.TableObject: metastore.ErrTableNotFound, syntax.ViewObject: metastore.ErrTableNotFound,
-		syntax.FunctionObject: metastore.ErrFunctionNotFound, syntax.LocationObject: metastore.ErrLocationNotFound,
+		syntax.FunctionObject: metastore.ErrFunctionNotFound, syntax.VolumeObject: metastore.ErrVolumeNotFound,
+		syntax.LocationObject:   metastore.ErrLocationNotFound,
 		syntax.CredentialObject: metastore.ErrCredentialNotFound, syntax.ConnectionObject: metastore.ErrConnectionNotFound,
 		syntax.ShareObject: metastore.ErrShareNotFound, syntax.RecipientObject: metastore.ErrRecipientNotFound,
 	}[s.Object]
@@ -29,6 +30,8 @@ func (x *execution) dropObject(ctx context.Context, s *syntax.Drop) error {
 			return err
 		}
 		return x.caller.Catalog.DropNamespace(ctx, name, catalog.DropOptions{Cascade: s.Cascade, Force: s.Force})
+	case syntax.VolumeObject:
+		return x.onVolume(ctx, s.Name, x.caller.Catalog.DropVolume)
 	case syntax.FunctionObject:
 		name, err := tableName(s.Name, x.namespace)
 		if err != nil {

@@ -35,7 +35,7 @@ func isFilesPath(name syntax.Name) bool {
 // filesAt opens the files that a name such as csv.`/dir` stands for.
 func filesAt(ctx context.Context, reader *lake.Caller, name syntax.Name) (metastore.Table, *external.Table, error) {
 	format, path, _ := pathOf(name)
-	at, err := storage.Parse(path)
+	at, err := locate(ctx, reader, path)
 	if err != nil {
 		return metastore.Table{}, nil, err
 	}
@@ -111,7 +111,7 @@ func (x *execution) createFiles(ctx context.Context, s *syntax.CreateTable) erro
 	if err != nil {
 		return err
 	}
-	at, err := storage.ParseOptional(location)
+	at, err := parseStorage(location)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (x *execution) convertToDelta(ctx context.Context, s *syntax.ConvertToDelta
 	case !isPath:
 		ref, err = x.ref(s.Table)
 	case format == "parquet" || format == "delta":
-		ref.Path, err = storage.Parse(path)
+		ref.Path, err = parseStorage(path)
 	default:
 		err = external.ErrNotParquet.New("only Parquet can be converted in place; copy %s into a Delta table with CREATE TABLE ... AS SELECT", s.Table)
 	}

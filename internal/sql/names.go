@@ -8,7 +8,6 @@ import (
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/slice"
-	"tarn/internal/ground/storage"
 	"tarn/internal/sql/bind"
 	"tarn/internal/sql/syntax"
 )
@@ -49,7 +48,7 @@ func refIn(name syntax.Name, in bind.Namespace) (ref access.Ref, err error) {
 	case !isPath:
 		ref.Name, err = tableName(name, in)
 	case format == "delta":
-		ref.Path, err = storage.Parse(path)
+		ref.Path, err = parseStorage(path)
 	default:
 		err = access.ErrNotDelta.New("%s is not a Delta table, and this needs one; give a table's name, or delta.`path`", name)
 	}

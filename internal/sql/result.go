@@ -16,7 +16,9 @@ type Result struct {
 	Columns []types.Field
 	// Affected is how many rows the statement has changed, if it is of that kind.
 	Affected *int64
-	rows     iter.Seq2[[]any, error]
+	// Transfers is true if the one row tells a driver to upload, download or remove a file.
+	Transfers bool
+	rows      iter.Seq2[[]any, error]
 	// failure fails the statement once its rows, which explain it, are out.
 	failure error
 }

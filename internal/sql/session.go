@@ -24,6 +24,9 @@ type Session struct {
 	// Parameters are the values of :name and ? markers.
 	Parameters map[string]syntax.Parameter
 
+	// Link returns the URL at which a driver makes a transfer. It is nil if the client is no driver.
+	Link func(Transfer) string
+
 	principal *lake.Caller
 	engine    *query.Engine
 	namespace bind.Namespace

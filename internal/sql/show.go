@@ -83,6 +83,8 @@ func (x *execution) show(ctx context.Context, s *syntax.Show) (Result, error) {
 	switch s.What {
 	case syntax.ShowCurrentSchema:
 		return Tabulate([]currentSchemaRow{{x.namespace.Catalog, x.namespace.Schema}}), nil
+	case syntax.ShowVolumes:
+		return x.showVolumes(ctx, s, like)
 	case syntax.ShowTypes:
 		return showTypes(), nil
 	case syntax.ShowCatalogs:

@@ -3,7 +3,9 @@
 import datetime
 import decimal
 import os
+import pathlib
 import sys
+import tempfile
 import threading
 import time
 
@@ -124,6 +126,19 @@ else:
     assert [row.TABLE_NAME for row in robot.tables("main", "shop").fetchall()] == [
         "customers"
     ]
+
+local = pathlib.Path(tempfile.mkdtemp())
+(local / "up").write_text('{"n": 5}')
+mover = connect(staging_allowed_local_path=str(local)).cursor()
+stored = "/Volumes/main/shop/files/a b.json"
+mover.execute(f"PUT '{local}/up' INTO '{stored}'")
+refused("409", mover.execute, f"PUT '{local}/up' INTO '{stored}'")
+mover.execute(f"PUT '{local}/up' INTO '{stored}' OVERWRITE")
+assert rows(f"SELECT n FROM json.`{stored}`") == [(5,)]
+mover.execute(f"GET '{stored}' TO '{local}/down'")
+assert (local / "down").read_text() == '{"n": 5}'
+mover.execute(f"REMOVE '{stored}'")
+assert rows("LIST '/Volumes/main/shop/files'") == []
 
 endless = "SELECT sum(id % 7) FROM range(1000000000000)"
 cursor.execute_async(endless)

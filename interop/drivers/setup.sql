@@ -6,6 +6,7 @@ CREATE TABLE orders (
   CONSTRAINT orders_fk FOREIGN KEY (customer) REFERENCES customers
 );
 CREATE VIEW large AS SELECT id FROM orders WHERE amount > 100;
+CREATE VOLUME files;
 CREATE FUNCTION twice(n INT) RETURNS INT RETURN n * 2;
 INSERT INTO customers VALUES (1, 'Zoë'), (2, NULL);
 INSERT INTO orders VALUES (10, 1, 12.5, TIMESTAMP '2025-01-31 12:00:00.123456', array('a', 'b')), (11, 2, NULL, NULL, NULL);

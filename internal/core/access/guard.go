@@ -75,10 +75,15 @@ func (c *Caller) MayReuse(store storage.Store) bool {
 
 // LogAt returns the log of a table that the caller has been authorized for.
 func (c *Caller) LogAt(at storage.Location) *delta.Log {
+	return delta.NewLog(c.StoreAt(at), at, c.home.Now)
+}
+
+// StoreAt returns the store for a directory that the caller has been authorized for.
+func (c *Caller) StoreAt(root storage.Location) storage.Store {
 	if !c.confined {
-		return delta.NewLog(c.home.Store, at, c.home.Now)
+		return c.home.Store
 	}
-	return delta.NewLog(c.Guard(at), at, c.home.Now)
+	return c.Guard(root)
 }
 
 // Resolve returns where a location leads, or the zero value for a broken link.

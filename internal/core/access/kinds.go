@@ -41,6 +41,10 @@ var kinds = map[metastore.Kind]kindRules{
 		nameParts: 3,
 		find:      func(tx *metastore.Tx, name []string) (securable, error) { return tx.Function(tableName(name)) },
 	},
+	metastore.VolumeKind: {
+		nameParts: 3,
+		find:      func(tx *metastore.Tx, name []string) (securable, error) { return tx.Volume(tableName(name)) },
+	},
 	metastore.LocationKind: {
 		nameParts: 1,
 		find:      func(tx *metastore.Tx, name []string) (securable, error) { return tx.ExternalLocation(name[0]) },
@@ -122,6 +126,11 @@ func (tx *Tx) Namespace(name NamespaceName, privileges ...metastore.Privilege) (
 // Function finds a function that the caller sees, and has privileges on.
 func (tx *Tx) Function(name metastore.TableName, privileges ...metastore.Privilege) (metastore.Function, error) {
 	return find[metastore.Function](tx, named(metastore.FunctionKind, name.Catalog, name.Schema, name.Table), privileges)
+}
+
+// Volume finds a volume that the caller sees, and has privileges on.
+func (tx *Tx) Volume(name metastore.TableName, privileges ...metastore.Privilege) (metastore.Volume, error) {
+	return find[metastore.Volume](tx, named(metastore.VolumeKind, name.Catalog, name.Schema, name.Table), privileges)
 }
 
 // ExternalLocation finds an external location that the caller sees, and has privileges on.

@@ -34,6 +34,21 @@ func (tx *Tx) anyTableOver(at storage.Location) (metastore.Table, metastore.Clai
 	return table, claim, err
 }
 
+// RequireReadable allows reading the files at a path that no table holds, by READ VOLUME on the
+// volume that it lies in, or else by READ FILES. It reports whether there is such a volume.
+func (tx *Tx) RequireReadable(at storage.Location) (inVolume bool, _ error) {
+	volume, inVolume, err := tx.Unchecked.VolumeOver(at)
+	switch {
+	case err != nil:
+		return false, err
+	case !inVolume:
+		return false, tx.RequireLocation(at, metastore.ReadFiles)
+	case tx.confined && (volume.DroppedAt != 0 || !tx.Sees(volume.Object()) || !storage.IsPlainKey(at.Key) && at.Key != ""):
+		return true, tx.refusePath(at)
+	}
+	return true, tx.Require(volume.Object(), metastore.ReadVolume)
+}
+
 // RequireLocation holds a confined caller to the external locations that it has privileges on.
 func (tx *Tx) RequireLocation(at storage.Location, privileges ...metastore.Privilege) error {
 	if !tx.confined {
@@ -53,6 +68,16 @@ func (tx *Tx) requirePath(at storage.Location, privileges ...metastore.Privilege
 		return err
 	}
 	return tx.CheckFree(at, "")
+}
+
+// RequireOutsideStorage refuses a path in a table or in managed storage. Unlike CheckFree, it allows one that holds those.
+func (tx *Tx) RequireOutsideStorage(at storage.Location) error {
+	for _, kind := range []metastore.ClaimKind{metastore.ExternalTableClaim, metastore.ManagedTableClaim, metastore.ManagedRootClaim, metastore.RecordClaim} {
+		if _, found, err := tx.Unchecked.ClaimOver(kind, at); found || err != nil {
+			return cmp.Or(err, tx.refusePath(at))
+		}
+	}
+	return nil
 }
 
 // OnFiles returns what stands for privileges on a table where no table is registered.

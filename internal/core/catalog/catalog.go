@@ -85,3 +85,18 @@ func (s *Service) SyncName(ctx context.Context, parts ...string) {
 		s.Federation.SyncListing(ctx, SyncScope{NamespaceName: access.NamespaceName{Catalog: parts[0], Schema: parts[1]}, Tables: true})
 	}
 }
+
+// listInSchemas joins what the caller sees of each schema's objects of one kind.
+func listInSchemas[T interface{ Object() metastore.Object }](
+	ctx context.Context, s *Service, operation string, in access.NamespaceName, list func(tx *metastore.Tx, schemaID string) ([]T, error),
+) ([]T, error) {
+	return access.ReadAudited(ctx, s.Caller, audit.On(operation, "catalog_name", in.Catalog, "schema_name", in.Schema), func(tx *access.Tx) (all []T, _ error) {
+		schemas, err := tx.SchemasIn(in)
+		for i := 0; i < len(schemas) && err == nil; i++ {
+			var found []T
+			found, err = list(tx.Unchecked, schemas[i].ID)
+			all = append(all, access.Visible(tx, found)...)
+		}
+		return all, err
+	})
+}

@@ -117,12 +117,19 @@ func (s *Service) DropNamespace(ctx context.Context, name access.NamespaceName, 
 			if err := DropFunctionsIn(tx, namespace, options.Cascade); err != nil {
 				return err
 			}
+			if err := dropVolumesIn(tx.Unchecked, namespace, options.Cascade); err != nil {
+				return err
+			}
 			if err := tx.Unchecked.DropNamespace(namespace.ID); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+func errNotEmpty(schema metastore.Namespace, held metastore.Object) error {
+	return ErrSchemaNotEmpty.New("the schema %s is not empty: it holds %s; drop what it holds, or add CASCADE", schema.FullName(), held)
 }
 
 func checkEmpty(n metastore.Namespace, schemas []metastore.Namespace, tables []metastore.Table) error {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"tarn/internal/core/access"
-	"tarn/internal/core/audit"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 )
@@ -42,16 +41,7 @@ func (s *Service) Callable(ctx context.Context, name metastore.TableName) (Calla
 
 // Functions lists the functions of a schema, of a catalog, or with no name of all.
 func (s *Service) Functions(ctx context.Context, in access.NamespaceName) ([]metastore.Function, error) {
-	return access.ReadAudited(ctx, s.Caller, audit.On("listFunctions", "catalog_name", in.Catalog, "schema_name", in.Schema), func(tx *access.Tx) ([]metastore.Function, error) {
-		schemas, err := tx.SchemasIn(in)
-		var all []metastore.Function
-		for i := 0; i < len(schemas) && err == nil; i++ {
-			var functions []metastore.Function
-			functions, err = tx.Unchecked.Functions(schemas[i].ID)
-			all = append(all, access.Visible(tx, functions)...)
-		}
-		return all, err
-	})
+	return listInSchemas(ctx, s, "listFunctions", in, (*metastore.Tx).Functions)
 }
 
 // DefineFunction creates a function. With replace, an existing one takes the new
@@ -144,7 +134,7 @@ func DropFunctionsIn(tx *access.Tx, n metastore.Namespace, cascade bool) error {
 	functions, err := tx.Unchecked.Functions(n.ID)
 	for _, f := range functions {
 		if !cascade {
-			return ErrSchemaNotEmpty.New("the schema %s is not empty: it holds %s; drop what it holds, or add CASCADE", n.FullName(), f.Object())
+			return errNotEmpty(n, f.Object())
 		}
 		if err := dropFunction(tx, f); err != nil {
 			return err

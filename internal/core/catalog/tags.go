@@ -18,7 +18,7 @@ const (
 	maxTagValueLength = 1000
 )
 
-// Tags returns the tags of those catalogs, schemas and tables that the caller sees,
+// Tags returns the tags of those catalogs, schemas, tables and volumes that the caller sees,
 // by id and then name.
 func (s *Service) Tags(ctx context.Context, ids []string) (map[string][]metastore.Tag, error) {
 	return access.ReadAudited(ctx, s.Caller, audit.On("listTags"), func(tx *access.Tx) (map[string][]metastore.Tag, error) {
@@ -39,6 +39,9 @@ func (s *Service) Tags(ctx context.Context, ids []string) (map[string][]metastor
 func seesID(tx *access.Tx, id string) bool {
 	if table, err := tx.Unchecked.TableByID(id); err == nil {
 		return tx.Sees(table.Object())
+	}
+	if volume, found, _ := tx.Unchecked.VolumeByID(id); found {
+		return tx.Sees(volume.Object())
 	}
 	n, err := tx.Unchecked.NamespaceByID(id)
 	tx.FailIf(err)

@@ -23,7 +23,7 @@ func (s *Service) Files(ctx context.Context, entry metastore.Table) (*external.T
 		ref = access.Ref{Path: entry.Location.Location}
 	}
 	holder, err := access.ReadAudited(ctx, s.Caller, ref.Action("readTable"), func(tx *access.Tx) (metastore.Table, error) {
-		return plainFiles(tx, entry, metastore.Select)
+		return plainFiles(tx, entry)
 	})
 	if err != nil {
 		return nil, err
@@ -36,19 +36,20 @@ func (s *Service) openFiles(entry metastore.Table) (*external.Table, error) {
 	return external.Open(s.Caller.LogAt(entry.Location.Location), entry.Format, entry.Definition)
 }
 
-// plainFiles checks privileges on the table that holds some files, and returns it, or
-// on their external location if none does.
-func plainFiles(tx *access.Tx, entry metastore.Table, privileges ...metastore.Privilege) (metastore.Table, error) {
+// plainFiles checks that the caller may read some files, and returns the table that holds them, if one does.
+func plainFiles(tx *access.Tx, entry metastore.Table) (metastore.Table, error) {
 	at := entry.Location.Resolved()
 	holder, _, err := tx.TableOver(at)
 	switch {
 	case err != nil:
-	case holder.ID == "":
-		err = tx.RequireLocation(at, access.OnFiles(privileges)...)
-	default:
-		err = tx.Require(holder.Object(), privileges...)
+		return holder, err
+	case holder.ID != "":
+		return holder, cmp.Or(tx.Require(holder.Object(), metastore.Select), checkPlainFiles(tx, at))
 	}
-	return holder, cmp.Or(err, checkPlainFiles(tx, at))
+	if inVolume, err := tx.RequireReadable(at); inVolume || err != nil {
+		return holder, err
+	}
+	return holder, checkPlainFiles(tx, at)
 }
 
 // checkPlainFiles allows a path in a table that is plain files, or one where such a

@@ -18,6 +18,7 @@ import (
 	"tarn/internal/features/compat"
 	"tarn/internal/features/migration"
 	"tarn/internal/features/migration/convert"
+	"tarn/internal/features/volumes"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/storage"
 )
@@ -27,6 +28,7 @@ type Service struct {
 	Caller    *access.Caller
 	Home      *access.Home
 	Tables    *tables.Service
+	Volumes   *volumes.Service
 	Migration *migration.Service
 	LateWatch *migration.LateWatch
 	Converter *convert.Converter
@@ -75,7 +77,9 @@ func (s *Service) Maintain(ctx context.Context, dryRun bool) ([]tables.Chore, er
 	chores, cleanErr := s.cleanAfterConversions(ctx, pass, dryRun)
 	chores = append(chores, copies...)
 	purges, err := s.Tables.PlanPurge(ctx)
-	failures := []error{recordsErr, lateErr, copiesErr, cleanErr, err}
+	purgedVolumes, volumesErr := s.Volumes.Purge(ctx, pass, dryRun)
+	chores = append(chores, purgedVolumes...)
+	failures := []error{recordsErr, lateErr, copiesErr, cleanErr, err, volumesErr}
 	if !dryRun {
 		failures = append(failures, s.expireEvents(ctx), s.Tables.PublishBacklogs(ctx), s.retireFences(ctx))
 	}

@@ -2,6 +2,7 @@
 package vending
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -62,13 +63,15 @@ const (
 // Operation is what a temporary credential is for, as the REST API spells it.
 type Operation string
 
-// The operations on a table, and on a path.
+// The operations on a table, on a path and on a volume.
 const (
 	ReadTable       Operation = "READ"
 	ReadWriteTable  Operation = "READ_WRITE"
 	ReadPath        Operation = "PATH_READ"
 	ReadWritePath   Operation = "PATH_READ_WRITE"
 	CreateTablePath Operation = "PATH_CREATE_TABLE"
+	ReadVolume      Operation = "READ_VOLUME"
+	WriteVolume     Operation = "WRITE_VOLUME"
 )
 
 func vendAction(tableID string, operation Operation) audit.Action {
@@ -194,6 +197,34 @@ func (s *Service) VendPath(ctx context.Context, at storage.Location, operation O
 		return vended, err
 	}
 	vended, err = s.vend(ctx, scope)
+	vended.Location = at
+	return vended, err
+}
+
+// VendVolume returns a temporary credential for the files of a volume.
+func (s *Service) VendVolume(ctx context.Context, id string, operation Operation) (vended credential.Temporary, err error) {
+	defer func() {
+		s.Caller.Audit(audit.On("generateTemporaryVolumeCredential", "volume_id", id, "operation", string(operation)), err)
+	}()
+	privileges, known := map[Operation][]metastore.Privilege{
+		ReadVolume:  {metastore.ReadVolume},
+		WriteVolume: {metastore.ReadVolume, metastore.WriteVolume},
+	}[operation]
+	if !known {
+		return vended, fault.ErrInvalid.New("%.50q is not an operation on a volume; use %s or %s", operation, ReadVolume, WriteVolume)
+	}
+	at, err := access.Read(ctx, s.Caller, func(tx *access.Tx) (storage.Location, error) {
+		volume, found, err := tx.Unchecked.VolumeByID(id)
+		if !found || volume.DroppedAt != 0 || !tx.Sees(volume.Object()) {
+			return storage.Location{}, cmp.Or(err, access.ErrDenied.New("%s has no privilege on a volume with that id, or there is none; look the volume up by its name", tx.User()))
+		}
+		schema, err := tx.Unchecked.NamespaceByID(volume.SchemaID)
+		return volume.Location.Location, cmp.Or(err, tx.Require(volume.Object(), privileges...), tx.Require(schema.Object(), metastore.ExternalUseSchema))
+	})
+	if err != nil {
+		return vended, err
+	}
+	vended, err = s.vend(ctx, credential.Scope{Root: at, Write: operation == WriteVolume})
 	vended.Location = at
 	return vended, err
 }

@@ -22,14 +22,18 @@ const (
 	ManagedRootClaim      ClaimKind = "managed root"
 	ManagedTableClaim     ClaimKind = "managed table"
 	ExternalTableClaim    ClaimKind = "external table"
+	ManagedVolumeClaim    ClaimKind = "managed volume"
+	ExternalVolumeClaim   ClaimKind = "external volume"
 	// RecordClaim is on the catalog's own record in a managed location.
 	RecordClaim ClaimKind = "catalog record"
 )
 
+func (k ClaimKind) isManaged() bool { return k == ManagedTableClaim || k == ManagedVolumeClaim }
+
 // mayHold reports whether a claim of kind k may have one of the inner kind at or
 // under its location. No other overlap is allowed.
 func (k ClaimKind) mayHold(inner ClaimKind) bool {
-	return k == ExternalLocationClaim && inner != k || k == ManagedRootClaim && (inner == ManagedTableClaim || inner == RecordClaim)
+	return k == ExternalLocationClaim && inner != k || k == ManagedRootClaim && (inner.isManaged() || inner == RecordClaim)
 }
 
 // Claim reserves a location for the securable with OwnerID.
@@ -65,10 +69,10 @@ func (tx *Tx) insertClaim(claim Claim) error {
 // CheckClaim returns the error that making a claim would.
 func (tx *Tx) CheckClaim(claim Claim) error {
 	at, home := claim.Location.Location, tx.store.home
-	if _, inRoot := home.Join(managedDir).Rel(at); at.Overlaps(home) && (!inRoot || claim.Kind != ManagedTableClaim) {
+	if _, inRoot := home.Join(managedDir).Rel(at); at.Overlaps(home) && (!inRoot || !claim.Kind.isManaged()) {
 		return ErrOverlap.New("%s overlaps Tarn's home, %s; choose a directory that neither holds it nor lies in it", at, home)
 	}
-	for _, kind := range []ClaimKind{ExternalTableClaim, ManagedTableClaim, ManagedRootClaim, ExternalLocationClaim, RecordClaim} {
+	for _, kind := range []ClaimKind{ExternalTableClaim, ManagedTableClaim, ExternalVolumeClaim, ManagedVolumeClaim, ManagedRootClaim, ExternalLocationClaim, RecordClaim} {
 		rival, found, err := tx.rivalClaim(claim, kind)
 		if err != nil {
 			return err
@@ -129,9 +133,9 @@ func (tx *Tx) TableClaimUnder(at storage.Location) (Claim, bool, error) {
 	return tx.claimUnder(ManagedTableClaim, at)
 }
 
-// ClaimIn finds a table or managed root at or under an external location.
+// ClaimIn finds a table, volume or managed root at or under an external location.
 func (tx *Tx) ClaimIn(l ExternalLocation) (Claim, bool, error) {
-	for _, kind := range []ClaimKind{ExternalTableClaim, ManagedRootClaim, ManagedTableClaim} {
+	for _, kind := range []ClaimKind{ExternalTableClaim, ExternalVolumeClaim, ManagedRootClaim, ManagedTableClaim, ManagedVolumeClaim} {
 		claim, found, err := tx.ClaimOver(kind, l.Location.Location)
 		if !found && err == nil {
 			claim, found, err = tx.claimUnder(kind, l.Location.Location)
@@ -186,6 +190,9 @@ func (tx *Tx) holder(claim Claim) (Object, string, error) {
 	case ExternalLocationClaim:
 		l, _, err := tx.ExternalLocationOver(claim.Location.Location)
 		return l.Object(), "the external location", err
+	case ManagedVolumeClaim, ExternalVolumeClaim:
+		v, _, err := tx.VolumeByID(claim.OwnerID)
+		return v.Object(), "the volume", err
 	case ManagedRootClaim:
 		n, err := tx.NamespaceByID(claim.OwnerID)
 		return n.Object(), "the managed location of the " + n.Kind(), err

@@ -96,13 +96,13 @@ func (tx *Tx) Home() (storage.Location, error) {
 	return home.Location, err
 }
 
-// Rebase points the managed tables in one home at the same directories in another.
+// Rebase points the managed tables and volumes in one home at the same directories in another.
 func (tx *Tx) Rebase(oldHome, newHome storage.Location) error {
 	if oldHome == newHome {
 		return nil
 	}
 	from, to := HomeStorage(oldHome), HomeStorage(newHome)
-	claims, err := all[Claim](tx, selectClaims+`WHERE kind = ?`, ManagedTableClaim)
+	claims, err := all[Claim](tx, selectClaims+`WHERE kind IN (?, ?)`, ManagedTableClaim, ManagedVolumeClaim)
 	if err != nil {
 		return err
 	}
@@ -117,6 +117,7 @@ func (tx *Tx) Rebase(oldHome, newHome storage.Location) error {
 			moved, locationKey(moved.Location), claim.Kind, locationKey(claim.Location.Location))
 		for _, update := range []string{
 			`UPDATE tables SET location = ? WHERE id = ? AND location = ?`,
+			`UPDATE volumes SET location = ? WHERE id = ? AND location = ?`,
 			`UPDATE handovers SET source = ? WHERE table_id = ? AND source = ?`,
 			`UPDATE handovers SET target = ? WHERE table_id = ? AND target = ?`,
 		} {

@@ -139,7 +139,7 @@ func (tx *Tx) startRecords() error {
 	if err := errors.Join(err, tx.exec(`INSERT INTO identity VALUES (?, '', '')`, name)); err != nil {
 		return err
 	}
-	tables, err := tx.managedTablesByRoot()
+	tables, err := tx.managedObjectsByRoot()
 	if err != nil {
 		return err
 	}
@@ -176,11 +176,11 @@ func (s *Store) recordsInHome() (names []string) {
 	return names
 }
 
-// managedTablesByRoot has an entry for the home, whose key is zero, and for every managed location.
-func (tx *Tx) managedTablesByRoot() (map[storage.Location][]RecordedObject, error) {
+// managedObjectsByRoot has an entry for the home, whose key is zero, and for every managed location.
+func (tx *Tx) managedObjectsByRoot() (map[storage.Location][]RecordedObject, error) {
 	home, homeErr := tx.Home()
-	claims, err := all[Claim](tx, selectClaims+`WHERE kind = ? OR kind = ? AND owner_id IN (SELECT id FROM tables WHERE state IN ('active', 'dropped'))
-		ORDER BY kind`, ManagedRootClaim, ManagedTableClaim)
+	claims, err := all[Claim](tx, selectClaims+`WHERE kind IN (?, ?) OR kind = ? AND owner_id IN (SELECT id FROM tables WHERE state IN ('active', 'dropped'))
+		ORDER BY kind`, ManagedRootClaim, ManagedVolumeClaim, ManagedTableClaim)
 	tables := map[storage.Location][]RecordedObject{{}: nil}
 	for _, claim := range claims {
 		root := claim.Location.Location
@@ -197,7 +197,11 @@ func (tx *Tx) managedTablesByRoot() (map[storage.Location][]RecordedObject, erro
 		if root = root.Dir(); root == home {
 			root = storage.Location{}
 		}
-		tables[root] = append(tables[root], RecordedObject{ObjectKey: ObjectKey{TableObject, claim.OwnerID}})
+		key := ObjectKey{TableObject, claim.OwnerID}
+		if claim.Kind == ManagedVolumeClaim {
+			key.Kind = VolumeObject
+		}
+		tables[root] = append(tables[root], RecordedObject{ObjectKey: key})
 	}
 	return tables, errors.Join(homeErr, err)
 }

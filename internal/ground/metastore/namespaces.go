@@ -187,8 +187,8 @@ func (tx *Tx) DropNamespace(id string) error {
 func (tx *Tx) deleteIfUnused(id string) error {
 	for id != "" {
 		parents, err := all[string](tx, `DELETE FROM namespaces WHERE id = ? AND dropped AND kept_until = 0
-			AND NOT EXISTS (SELECT 1 FROM tables WHERE schema_id = ?)
-			AND NOT EXISTS (SELECT 1 FROM namespaces WHERE parent_id = ?) RETURNING parent_id`, id, id, id)
+			AND NOT EXISTS (SELECT 1 FROM tables WHERE schema_id = ?) AND NOT EXISTS (SELECT 1 FROM volumes WHERE schema_id = ?)
+			AND NOT EXISTS (SELECT 1 FROM namespaces WHERE parent_id = ?) RETURNING parent_id`, id, id, id, id)
 		if len(parents) == 0 {
 			return err
 		}
@@ -223,10 +223,15 @@ func (tx *Tx) NewManagedLocation(schemaID, id string) (storage.Location, error) 
 
 // ManagedLocationUnder is NewManagedLocation for a schema and its catalog as given.
 func (tx *Tx) ManagedLocationUnder(lineage []Namespace, id string) (storage.Location, error) {
+	dir, err := tx.managedDirOf(lineage)
+	return dir.Join("tables").Join(id).Resolved(), err
+}
+
+func (tx *Tx) managedDirOf(lineage []Namespace) (storage.Location, error) {
 	for _, n := range lineage {
 		if at := n.ManagedLocation(); !at.IsZero() {
-			return at.Join("tables").Join(id).Resolved(), nil
+			return at, nil
 		}
 	}
-	return tx.store.home.Join(managedDir).Join("tables").Join(id).Resolved(), tx.store.noDisk
+	return tx.store.home.Join(managedDir), tx.store.noDisk
 }

@@ -21,12 +21,13 @@ const (
 	RecipientObject  ObjectKind = "recipient"
 	NamespaceObject  ObjectKind = "namespace"
 	FunctionObject   ObjectKind = "function"
+	VolumeObject     ObjectKind = "volume"
 	TableObject      ObjectKind = "table"
 )
 
 // IsEverywhere reports whether every record holds all objects of this kind.
 func (k ObjectKind) IsEverywhere() bool {
-	return k != NamespaceObject && k != FunctionObject && k != TableObject
+	return k != NamespaceObject && k != FunctionObject && k != VolumeObject && k != TableObject
 }
 
 // ObjectKey identifies an object. A principal's id is its name.
@@ -157,6 +158,12 @@ var objectKinds = []objectKind{
 		main:     part{table: "functions", owner: "id", columns: securableColumns + ", schema_id, routine"},
 		attached: securableParts(),
 		belongs:  atManagedRoot(`functions`, `x.schema_id`),
+	},
+	{
+		name:     VolumeObject,
+		main:     part{table: "volumes", owner: "id", columns: securableColumns + ", schema_id, volume_type, location, dropped_at, purge_at"},
+		attached: securableParts(claimsPart),
+		belongs:  atManagedRoot(`volumes`, `x.schema_id`),
 	},
 	{
 		name: TableObject,

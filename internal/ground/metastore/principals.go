@@ -92,13 +92,13 @@ func (tx *Tx) AddPrincipal(kind PrincipalKind, name, creator string) (Principal,
 }
 
 // ownedTables are the SQL tables whose rows have an owner.
-var ownedTables = []string{"namespaces", "tables", "external_locations", "storage_credentials", "shares", "recipients", "connections", "functions"}
+var ownedTables = []string{"namespaces", "tables", "external_locations", "storage_credentials", "shares", "recipients", "connections", "functions", "volumes"}
 
 // DeletePrincipal forgets a principal with its grants, tokens and memberships. It
 // may own nothing, as that would pass to a namesake; what it has dropped goes to
 // the admin.
 func (tx *Tx) DeletePrincipal(name string) error {
-	for _, dropped := range []string{`tables SET owner = ? WHERE state <> 'active'`, `namespaces SET owner = ? WHERE dropped`} {
+	for _, dropped := range []string{`tables SET owner = ? WHERE state <> 'active'`, `namespaces SET owner = ? WHERE dropped`, `volumes SET owner = ? WHERE dropped_at <> 0`} {
 		if err := tx.noteChanges(`UPDATE `+dropped+` AND owner = ? RETURNING id`, Admin, name); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ const (
 	SchemaKind     Kind = "SCHEMA"
 	TableKind      Kind = "TABLE"
 	FunctionKind   Kind = "FUNCTION"
+	VolumeKind     Kind = "VOLUME"
 	LocationKind   Kind = "EXTERNAL LOCATION"
 	CredentialKind Kind = "STORAGE CREDENTIAL"
 	ConnectionKind Kind = "CONNECTION"
@@ -34,6 +35,7 @@ const (
 	CreateConnection        Privilege = "CREATE CONNECTION"
 	CreateExternalLocation  Privilege = "CREATE EXTERNAL LOCATION"
 	CreateExternalTable     Privilege = "CREATE EXTERNAL TABLE"
+	CreateExternalVolume    Privilege = "CREATE EXTERNAL VOLUME"
 	CreateForeignCatalog    Privilege = "CREATE FOREIGN CATALOG"
 	CreateFunction          Privilege = "CREATE FUNCTION"
 	CreateManagedStorage    Privilege = "CREATE MANAGED STORAGE"
@@ -42,17 +44,20 @@ const (
 	CreateShare             Privilege = "CREATE SHARE"
 	CreateStorageCredential Privilege = "CREATE STORAGE CREDENTIAL"
 	CreateTable             Privilege = "CREATE TABLE"
+	CreateVolume            Privilege = "CREATE VOLUME"
 	Execute                 Privilege = "EXECUTE"
 	ExternalUseLocation     Privilege = "EXTERNAL USE LOCATION"
 	ExternalUseSchema       Privilege = "EXTERNAL USE SCHEMA"
 	Manage                  Privilege = "MANAGE"
 	Modify                  Privilege = "MODIFY"
 	ReadFiles               Privilege = "READ FILES"
+	ReadVolume              Privilege = "READ VOLUME"
 	Select                  Privilege = "SELECT"
 	UseCatalog              Privilege = "USE CATALOG"
 	UseConnection           Privilege = "USE CONNECTION"
 	UseSchema               Privilege = "USE SCHEMA"
 	WriteFiles              Privilege = "WRITE FILES"
+	WriteVolume             Privilege = "WRITE VOLUME"
 )
 
 // ParsePrivilege reads a privilege as SQL or the REST API spells it. Whether there
@@ -71,13 +76,15 @@ func (k Kind) Privileges() []Privilege {
 	case CatalogKind:
 		return append(SchemaKind.Privileges(), Browse, CreateSchema, UseCatalog)
 	case SchemaKind:
-		return []Privilege{AllPrivileges, ApplyTag, CreateFunction, CreateTable, Execute, ExternalUseSchema, Manage, Modify, Select, UseSchema}
+		return []Privilege{AllPrivileges, ApplyTag, CreateFunction, CreateTable, CreateVolume, Execute, ExternalUseSchema, Manage, Modify, ReadVolume, Select, UseSchema, WriteVolume}
+	case VolumeKind:
+		return []Privilege{AllPrivileges, ApplyTag, Manage, ReadVolume, WriteVolume}
 	case TableKind:
 		return []Privilege{AllPrivileges, ApplyTag, Manage, Modify, Select}
 	case FunctionKind:
 		return []Privilege{AllPrivileges, Execute, Manage}
 	case LocationKind:
-		return []Privilege{AllPrivileges, Browse, CreateExternalTable, CreateManagedStorage, ExternalUseLocation, Manage, ReadFiles, WriteFiles}
+		return []Privilege{AllPrivileges, Browse, CreateExternalTable, CreateExternalVolume, CreateManagedStorage, ExternalUseLocation, Manage, ReadFiles, WriteFiles}
 	case CredentialKind:
 		return []Privilege{AllPrivileges, CreateExternalLocation, Manage, ReadFiles, WriteFiles}
 	}

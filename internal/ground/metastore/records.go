@@ -161,7 +161,7 @@ func (tx *Tx) OpenRecord(root storage.Location, name string) (CatalogRecord, err
 	return record, err
 }
 
-// IsInUse reports whether a record's location holds managed tables, or is a namespace's.
+// IsInUse reports whether a record's location holds managed tables or volumes, or is a namespace's.
 func (tx *Tx) IsInUse(r CatalogRecord) (bool, error) {
 	if r.Root.IsZero() {
 		return true, nil
@@ -172,7 +172,11 @@ func (tx *Tx) IsInUse(r CatalogRecord) (bool, error) {
 		return isRoot, err
 	}
 	_, holdsTables, err := tx.claimUnder(ManagedTableClaim, r.Root.Join(managedDir))
-	return holdsTables, err
+	if holdsTables || err != nil {
+		return holdsTables, err
+	}
+	_, holdsVolumes, err := tx.claimUnder(ManagedVolumeClaim, r.Root.Join(managedDir))
+	return holdsVolumes, err
 }
 
 // RetireRecord stops keeping a record, and frees its location.

@@ -29,6 +29,11 @@ func (tx *Tx) namesake(r *restoring) (id string, found bool, err error) {
 			return "", false, nil
 		}
 		return first[string](tx, query+`name = ? AND schema_id = ? AND state = 'active'`, append(args, main.text("schema_id"))...)
+	case VolumeObject:
+		if sqlValue(main["dropped_at"]) != int64(0) {
+			return "", false, nil
+		}
+		return first[string](tx, query+`name = ? AND schema_id = ? AND dropped_at = 0`, append(args, main.text("schema_id"))...)
 	case FunctionObject:
 		return first[string](tx, query+`name = ? AND schema_id = ?`, append(args, main.text("schema_id"))...)
 	case LocationObject:
@@ -52,6 +57,7 @@ func (tx *Tx) replaceNamespace(namesake string, r *restoring) error {
 		tx.noteChanges(`UPDATE namespaces SET parent_id = ? WHERE parent_id = ? RETURNING id`, r.id, namesake),
 		tx.noteChanges(`UPDATE tables SET schema_id = ? WHERE schema_id = ? RETURNING id`, r.id, namesake),
 		tx.noteChanges(`UPDATE functions SET schema_id = ? WHERE schema_id = ? RETURNING id`, r.id, namesake),
+		tx.noteChanges(`UPDATE volumes SET schema_id = ? WHERE schema_id = ? RETURNING id`, r.id, namesake),
 		tx.DropNamespace(namesake),
 	)
 }

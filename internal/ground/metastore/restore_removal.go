@@ -34,7 +34,8 @@ func (tx *Tx) removePrincipal(name string) error {
 // If its name is taken now, its id stands in for that.
 func (tx *Tx) removeNamespace(r *restoring) error {
 	_, inUse, err := first[string](tx, `SELECT id FROM tables WHERE schema_id = ? AND state = 'active'
-		UNION ALL SELECT id FROM functions WHERE schema_id = ? UNION ALL SELECT id FROM namespaces WHERE parent_id = ? AND NOT dropped`, r.id, r.id, r.id)
+		UNION ALL SELECT id FROM volumes WHERE schema_id = ? AND dropped_at = 0
+		UNION ALL SELECT id FROM functions WHERE schema_id = ? UNION ALL SELECT id FROM namespaces WHERE parent_id = ? AND NOT dropped`, r.id, r.id, r.id, r.id)
 	if err != nil {
 		return err
 	}

@@ -135,6 +135,7 @@ var needs = []struct {
 	{FunctionObject, `f.id`, `policies p CROSS JOIN functions f WHERE p.securable_id = o.object_id AND p.policy LIKE '%"' || f.id || '"%'`},
 	{NamespaceObject, `t.schema_id`, `tables t WHERE t.id = o.object_id`},
 	{NamespaceObject, `f.schema_id`, `functions f WHERE f.id = o.object_id`},
+	{NamespaceObject, `v.schema_id`, `volumes v WHERE v.id = o.object_id`},
 	{NamespaceObject, `n.parent_id`, `namespaces n WHERE n.id = o.object_id AND n.parent_id <> ''`},
 }
 

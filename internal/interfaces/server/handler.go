@@ -22,7 +22,7 @@ const replyTime = 2 * time.Minute
 // handler puts around a route what every request goes through.
 func (s *Server) handler(route rest.Route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		started, call, status := time.Now(), rest.Call{Request: r}, http.StatusOK
+		started, call, status := time.Now(), rest.Call{Request: r, Connection: http.NewResponseController(w)}, http.StatusOK
 		err := work.Guard(func() error { return s.answer(w, &call, route) })
 		if err != nil && route.WriteError != nil {
 			status = route.WriteError(w, err)
@@ -62,7 +62,7 @@ func (s *Server) answer(w http.ResponseWriter, call *rest.Call, route rest.Route
 		return nil
 	}
 	// Only a connection that has already failed takes no deadline.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(replyTime))
+	_ = call.Connection.SetWriteDeadline(time.Now().Add(replyTime))
 	return rest.Write(w, http.StatusOK, reply)
 }
 

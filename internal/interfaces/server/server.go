@@ -22,6 +22,7 @@ import (
 	"tarn/internal/interfaces/server/cliservice"
 	"tarn/internal/interfaces/server/deltaapi"
 	"tarn/internal/interfaces/server/deltasharing"
+	"tarn/internal/interfaces/server/files"
 	"tarn/internal/interfaces/server/iceberg"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/interfaces/server/statements"
@@ -30,6 +31,7 @@ import (
 	"tarn/internal/interfaces/server/work"
 	"tarn/internal/interfaces/server/zerobus"
 	"tarn/internal/lake"
+	"tarn/internal/sql"
 )
 
 // ErrListen reports that the server cannot take connections.
@@ -94,12 +96,13 @@ func New(ctx context.Context, config Config) (s *Server, err error) {
 	return s, nil
 }
 
-// warehouseRoutes are those of SQL drivers.
+// warehouseRoutes are those of SQL drivers, and of the files that they move.
 func (s *Server) warehouseRoutes() []rest.Route {
 	links := rest.NewLinks()
-	byREST := &statements.API{Warehouse: s.warehouse, Links: links}
-	byThrift := &cliservice.Service{Warehouse: s.warehouse}
-	return slices.Concat(byREST.Routes(), byThrift.Routes(), []rest.Route{links.Route()})
+	link := func(c rest.Call, transfer sql.Transfer) string { return files.Link(c, links, transfer) }
+	byREST := &statements.API{Warehouse: s.warehouse, Links: links, Link: link}
+	byThrift := &cliservice.Service{Warehouse: s.warehouse, Link: link}
+	return slices.Concat(byREST.Routes(), byThrift.Routes(), files.Routes(), []rest.Route{links.Route()})
 }
 
 func (s *Server) ownRoutes() []rest.Route {

@@ -16,7 +16,7 @@ func (p *parser) statement() Statement {
 		return p.query()
 	}
 	p.refuseStatement()
-	for _, family := range []func(Pos) Statement{p.sharingStatement, p.accessStatement, p.transactionStatement} {
+	for _, family := range []func(Pos) Statement{p.sharingStatement, p.accessStatement, p.transactionStatement, p.volumeStatement} {
 		if s := family(pos); s != nil {
 			return s
 		}
@@ -101,7 +101,7 @@ func (p *parser) statementWith(pos Pos, with []CTE) Statement {
 }
 
 func (p *parser) acceptObject() Object {
-	switch word := p.acceptAny("CATALOG", "SCHEMA", "DATABASE", "NAMESPACE", "TABLE", "VIEW", "FUNCTION", "EXTERNAL LOCATION", "STORAGE CREDENTIAL",
+	switch word := p.acceptAny("CATALOG", "SCHEMA", "DATABASE", "NAMESPACE", "TABLE", "VIEW", "FUNCTION", "VOLUME", "EXTERNAL LOCATION", "STORAGE CREDENTIAL",
 		"CONNECTION", "SHARE", "RECIPIENT"); word {
 	case "DATABASE", "NAMESPACE":
 		return SchemaObject
@@ -113,7 +113,7 @@ func (p *parser) acceptObject() Object {
 func (p *parser) object() Object {
 	object := p.acceptObject()
 	if object == "" {
-		p.expected("CATALOG, SCHEMA, TABLE, VIEW, FUNCTION, EXTERNAL LOCATION, STORAGE CREDENTIAL, CONNECTION, SHARE or RECIPIENT")
+		p.expected("CATALOG, SCHEMA, TABLE, VIEW, FUNCTION, VOLUME, EXTERNAL LOCATION, STORAGE CREDENTIAL, CONNECTION, SHARE or RECIPIENT")
 	}
 	return object
 }
@@ -175,7 +175,7 @@ func (p *parser) show(pos Pos) Statement {
 	s.What = Listing(p.expect("CATALOGS", "SCHEMAS", "DATABASES", "NAMESPACES", "TABLES DROPPED", "TABLES", "VIEWS",
 		"EXTERNAL LOCATIONS", "STORAGE CREDENTIALS", "FUNCTIONS", "USER FUNCTIONS", "SYSTEM FUNCTIONS",
 		"COLUMNS", "TBLPROPERTIES", "PARTITIONS", "CREATE TABLE", "TABLE EXTENDED", "CURRENT",
-		"CONNECTIONS", "SHARES", "RECIPIENTS", "ALL IN SHARE", "KEYS", "FOREIGN KEYS", "TYPES"))
+		"CONNECTIONS", "SHARES", "RECIPIENTS", "ALL IN SHARE", "KEYS", "FOREIGN KEYS", "TYPES", "VOLUMES"))
 	searchable := []Listing{ShowSchemas, ShowTables, ShowColumns, ShowFunctions}
 	if s.What == ShowKeys || s.What == ShowForeignKeys || slices.Contains(searchable, s.What) && p.atSearch() {
 		return p.search(pos, s.What)

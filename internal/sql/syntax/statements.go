@@ -447,7 +447,7 @@ type (
 // IsQuery reports whether a statement is run only for the rows that it returns.
 func IsQuery(statement Statement) bool {
 	switch statement.(type) {
-	case *Query, *Show, *Search, *ShowGrants, *ShowPrincipals, *ShowShareGrants, *Describe, *DescribeQuery, *DescribeDetail, *DescribeHistory, *Explain:
+	case *Query, *Show, *Search, *List, *ShowGrants, *ShowPrincipals, *ShowShareGrants, *Describe, *DescribeQuery, *DescribeDetail, *DescribeHistory, *Explain:
 		return true
 	}
 	return false

@@ -13,6 +13,7 @@ import (
 	"tarn/internal/ground/thriftwire"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/interfaces/server/warehouse"
+	"tarn/internal/sql"
 )
 
 // maxItems bounds the parameters, settings and other items in one request.
@@ -21,6 +22,8 @@ const maxItems = 1 << 18
 // Service translates calls for a warehouse.
 type Service struct {
 	Warehouse *warehouse.Warehouse
+	// Link returns the URL through which a driver moves a file.
+	Link func(rest.Call, sql.Transfer) string
 }
 
 // Routes lists the paths of a warehouse and of a cluster. The one warehouse is the server, under any id.

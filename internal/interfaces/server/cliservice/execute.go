@@ -9,6 +9,7 @@ import (
 	"tarn/internal/ground/slice"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/interfaces/server/warehouse"
+	"tarn/internal/sql"
 	"tarn/internal/sql/syntax"
 )
 
@@ -90,6 +91,7 @@ func (s *Service) executeStatement(c rest.Call, r executeRequest) (reply execute
 	run := warehouse.Request{
 		Text: r.Statement, Streams: true, NewEncoder: r.newCursor,
 		Timeout: time.Duration(min(r.TimeoutSeconds, math.MaxInt32)) * time.Second,
+		Link:    func(transfer sql.Transfer) string { return s.Link(c, transfer) },
 	}
 	if r.RowLimit > 0 {
 		run.RowLimit = &r.RowLimit

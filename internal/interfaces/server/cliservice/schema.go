@@ -14,6 +14,7 @@ type metadataReply struct {
 	Format      int32   `thrift:"0x501"`
 	Compressed  bool    `thrift:"0x502"`
 	ArrowSchema []byte  `thrift:"0x503"`
+	Transfers   bool    `thrift:"0x507"`
 }
 
 type schema struct {
@@ -53,7 +54,7 @@ func metadataOf(header warehouse.Header) metadataReply {
 		columns[i] = columnDescription{Name: f.Name, Position: int32(i + 1)}
 		columns[i].Type.Entries = []typeEntry{{primitiveOf(f.Type)}}
 	}
-	return metadataReply{Schema: &schema{columns}, Format: arrowFormat}
+	return metadataReply{Schema: &schema{columns}, Format: arrowFormat, Transfers: header.Transfers}
 }
 
 const stringTypeID = 7

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,6 +46,15 @@ type Handler func(Call) (any, error)
 type Call struct {
 	*http.Request
 	Caller *lake.Caller
+	// Connection controls the one that the request came on.
+	Connection *http.ResponseController
+}
+
+// AllowTime gives a large body or reply longer than the server's usual limits.
+func (c Call) AllowTime(d time.Duration) {
+	// Only a connection that has already failed takes no deadline.
+	_ = c.Connection.SetReadDeadline(time.Now().Add(d))
+	_ = c.Connection.SetWriteDeadline(time.Now().Add(d))
 }
 
 // ReadBody returns the body, of at most limit bytes.

@@ -26,6 +26,7 @@ type manifest struct {
 	Rows        int64       `json:"total_row_count"`
 	Bytes       int64       `json:"total_byte_count"`
 	Truncated   bool        `json:"truncated"`
+	Transfers   bool        `json:"is_volume_operation,omitzero"`
 	Compression string      `json:"result_compression,omitempty"`
 }
 
@@ -68,7 +69,7 @@ func formOf(s *warehouse.Statement) (*form, error) {
 }
 
 func manifestOf(s *warehouse.Statement, f *form) *manifest {
-	m := &manifest{Format: f.format, Chunks: slice.Map(s.Chunks(), infoOf), Truncated: s.Truncated()}
+	m := &manifest{Format: f.format, Chunks: slice.Map(s.Chunks(), infoOf), Truncated: s.Truncated(), Transfers: s.Header.Transfers}
 	m.ChunkCount, m.Schema.ColumnCount = len(m.Chunks), len(s.Header.Columns)
 	if f.compression != uncompressed {
 		m.Compression = f.compression

@@ -9,6 +9,7 @@ import (
 	"tarn/internal/ground/fault"
 	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/interfaces/server/warehouse"
+	"tarn/internal/sql"
 )
 
 const root = "/api/2.0/sql/statements"
@@ -17,6 +18,8 @@ const root = "/api/2.0/sql/statements"
 type API struct {
 	Warehouse *warehouse.Warehouse
 	Links     *rest.Links
+	// Link returns the URL through which a driver moves a file.
+	Link func(rest.Call, sql.Transfer) string
 }
 
 // Routes lists the API's routes. The one warehouse is the server, under any id.
@@ -95,6 +98,7 @@ func (a *API) start(c rest.Call, r *request) (_ *warehouse.Statement, err error)
 	}
 	run := warehouse.Request{
 		Text: r.Statement, Catalog: r.Catalog, Schema: r.Schema, NewEncoder: r.newForm, RowLimit: r.RowLimit, ByteLimit: r.ByteLimit,
+		Link: func(transfer sql.Transfer) string { return a.Link(c, transfer) },
 	}
 	if run.Parameters, err = r.parameters(); err != nil {
 		return nil, err

@@ -106,6 +106,7 @@ func dropCredential(c rest.Call) (any, error) {
 
 type vendRequest struct {
 	TableID   string            `json:"table_id"`
+	VolumeID  string            `json:"volume_id"`
 	URL       string            `json:"url"`
 	Operation vending.Operation `json:"operation"`
 }

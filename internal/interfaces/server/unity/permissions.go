@@ -25,10 +25,10 @@ func objectOf(c rest.Call) (object access.ObjectName, err error) {
 	case metastore.CatalogKind, metastore.LocationKind, metastore.CredentialKind, metastore.ConnectionKind:
 	case metastore.SchemaKind:
 		form = string(schemas)
-	case metastore.TableKind, metastore.FunctionKind:
+	case metastore.TableKind, metastore.FunctionKind, metastore.VolumeKind:
 		form = "catalog.schema.name"
 	default:
-		return object, fault.ErrInvalid.New("there is no securable type %.40q; give metastore, catalog, schema, table, function, connection, external_location or storage_credential", kind)
+		return object, fault.ErrInvalid.New("there is no securable type %.40q; give metastore, catalog, schema, table, function, volume, connection, external_location or storage_credential", kind)
 	}
 	object.Parts, err = split(c.PathValue("name"), form)
 	return object, err

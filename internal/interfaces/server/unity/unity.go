@@ -48,6 +48,12 @@ func (a *API) Routes() []rest.Route {
 		"DELETE /tables/{name}":     onTable(dropTable),
 		"GET /table-summaries":      listSummaries,
 
+		"GET /volumes":           listVolumes,
+		"POST /volumes":          rest.WithBody(createVolume),
+		"GET /volumes/{name}":    onVolume(getVolume),
+		"PATCH /volumes/{name}":  onVolume(updateVolume),
+		"DELETE /volumes/{name}": onVolume(dropVolume),
+
 		"POST /staging-tables":        rest.WithBody(stageTable),
 		"GET /delta/preview/commits":  rest.WithBody(getCommits),
 		"POST /delta/preview/commits": rest.WithBody(postCommit),
@@ -68,9 +74,10 @@ func (a *API) Routes() []rest.Route {
 		"PATCH /connections/{name}":  rest.WithBody(updateConnection),
 		"DELETE /connections/{name}": dropConnection,
 
-		"POST /temporary-table-credentials": rest.WithBody(vendForTable),
-		"POST /temporary-path-credentials":  rest.WithBody(vendForPath),
-		"GET /metastore_summary":            summarizeMetastore,
+		"POST /temporary-table-credentials":  rest.WithBody(vendForTable),
+		"POST /temporary-path-credentials":   rest.WithBody(vendForPath),
+		"POST /temporary-volume-credentials": rest.WithBody(vendForVolume),
+		"GET /metastore_summary":             summarizeMetastore,
 	}
 	for path, key := range map[string]string{"/storage-credentials": "storage_credentials", "/credentials": "credentials"} {
 		handlers["GET "+path] = func(c rest.Call) (any, error) { return listCredentials(c, key) }

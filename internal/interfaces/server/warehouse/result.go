@@ -20,6 +20,8 @@ type Header struct {
 	Columns []types.Field
 	// Affected is how many rows a statement has changed, if it is of that kind.
 	Affected *int64
+	// Transfers is true if the one row tells a driver to move a file.
+	Transfers bool
 }
 
 // Encoder spells rows, in chunks that can be read apart.
@@ -36,7 +38,7 @@ type Encoder interface {
 // fill stores rows up to the request's limits. Past maxSize it waits for a client that streams,
 // and otherwise fails, as nobody asked for less than the whole.
 func (s *Statement) fill(ctx context.Context, rows sql.Result, r Request, maxSize int64) error {
-	s.Header = Header{Columns: rows.Columns, Affected: rows.Affected}
+	s.Header = Header{Columns: rows.Columns, Affected: rows.Affected, Transfers: rows.Transfers}
 	s.Encoder = r.NewEncoder(s.Header)
 	rowLimit, byteLimit := *cmp.Or(r.RowLimit, new(int64(math.MaxInt64))), *cmp.Or(r.ByteLimit, new(int64(math.MaxInt64)))
 	room := byteLimit

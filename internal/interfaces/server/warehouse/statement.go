@@ -30,6 +30,8 @@ type Request struct {
 	Catalog, Schema string
 	// Timeout, if positive, ends the statement sooner than the server would.
 	Timeout time.Duration
+	// Link returns the URL to or from which a driver moves the file of a PUT or GET.
+	Link func(sql.Transfer) string
 
 	NewEncoder func(Header) Encoder
 	// RowLimit and ByteLimit cut the result short, if they are set.
@@ -100,6 +102,7 @@ func (s *Statement) end(err error) {
 
 func (w *Warehouse) run(ctx context.Context, caller *lake.Caller, r Request, emit func(sql.Result) error) error {
 	session := sql.NewSession(caller, w.engine)
+	session.Link = r.Link
 	if r.Session == nil {
 		err := r.runIn(ctx, session, emit)
 		if session.InTransaction() {
