@@ -36,6 +36,12 @@ func TestDeltalakeReadsWhatTransactionsPublished(t *testing.T) {
 	content, err := os.ReadFile(first)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(first, bytes.ReplaceAll(content, []byte(`"catalogManaged",`), nil), 0o600))
+	// Each version's checksum file repeats the protocol.
+	checksums, err := filepath.Glob(filepath.Join(stripped, "_delta_log", "*.crc"))
+	require.NoError(t, err)
+	for _, checksum := range checksums {
+		require.NoError(t, os.Remove(checksum))
+	}
 
 	w.sql(t, "ALTER TABLE t DROP FEATURE catalogManaged", "ALTER TABLE t DROP FEATURE inCommitTimestamp", "ALTER TABLE t DROP FEATURE vacuumProtocolCheck")
 	before := canonicalRows(t, []byte(`[{"i":1,"p":"a"},{"i":2,"p":"a"},{"i":3,"p":"b"}]`))

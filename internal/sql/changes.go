@@ -15,10 +15,13 @@ import (
 
 var errChangesArguments = fault.Class{Name: "DELTA_CDC_INVALID_ARGUMENTS", State: "42605"}
 
-// TableFunction implements bind.Resolver, which passes on only table_changes.
+// TableFunction implements bind.Resolver.
 func (r *resolver) TableFunction(ctx context.Context, function string, args []any, in bind.Namespace) (*bind.Relation, error) {
 	if in.Definer != "" {
 		r.x.work.HideTally()
+	}
+	if function == "read_files" {
+		return r.readFiles(ctx, args, in)
 	}
 	usage := errChangesArguments.New("%s takes a table's name as a string, the first version or timestamp, and the last if you like; write %[1]s('t', 2, 5)", function)
 	if len(args) < 2 || len(args) > 3 {

@@ -11,6 +11,7 @@ import (
 	"tarn/internal/core/tables"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/formats/delta/loads"
 	"tarn/internal/formats/delta/replicate"
 	"tarn/internal/formats/delta/verify"
 	"tarn/internal/ground/fault"
@@ -79,6 +80,9 @@ func (c *creation) clone(ctx context.Context, target tables.Table) (*delta.Trans
 	}
 	adds, err := takeFiles(ctx, source, target)
 	if err != nil {
+		return nil, err
+	}
+	if err := loads.Adopt(ctx, tx, target.Snapshot, source.Snapshot); err != nil {
 		return nil, err
 	}
 	m, err := evolve.ReplaceFiles(ctx, target.Snapshot, tx, adds)

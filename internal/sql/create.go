@@ -86,9 +86,6 @@ func (c *creation) target() (target tables.NewTable, err error) {
 	if c.External {
 		return target, tables.ErrNoLocation.New("an external table needs a place; add LOCATION, or leave out EXTERNAL for a managed table, whose files go when it is dropped")
 	}
-	if !c.defines() {
-		return target, tables.ErrNoSchema.New("the table has no columns; list them, add AS SELECT, or give the LOCATION of a Delta table")
-	}
 	return target, nil
 }
 

@@ -15,6 +15,8 @@ func (x *execution) run(ctx context.Context, statement syntax.Statement) (Result
 		return x.query(ctx, s)
 	case *syntax.Insert:
 		return x.insert(ctx, s)
+	case *syntax.CopyInto:
+		return x.copyInto(ctx, s)
 	case *syntax.Update:
 		return x.update(ctx, s)
 	case *syntax.Delete:

@@ -35,12 +35,8 @@ func isFilesPath(name syntax.Name) bool {
 // filesAt opens the files that a name such as csv.`/dir` stands for.
 func filesAt(ctx context.Context, reader *lake.Caller, name syntax.Name) (metastore.Table, *external.Table, error) {
 	format, path, _ := pathOf(name)
-	at, err := locate(ctx, reader, path)
-	if err != nil {
-		return metastore.Table{}, nil, err
-	}
-	entry := filesEntry(format, at)
-	files, err := reader.Tables.Files(ctx, entry)
+	entry := filesEntry(format, storage.Location{})
+	files, err := openPath(ctx, reader, path, &entry, external.Selection{})
 	if err != nil {
 		return entry, nil, err
 	}
@@ -75,7 +71,11 @@ func (r *resolver) relationOf(files *external.Table, name []string) *bind.Relati
 	head := func(ctx context.Context, columns []int, rows int64) (string, error) {
 		return files.Head(ctx, r.x.work, columns, rows)
 	}
-	return &bind.Relation{Name: name, Schema: types.StructOf(files.Columns...), Scan: scan, Head: head}
+	relation := &bind.Relation{Name: name, Schema: types.StructOf(files.Columns...), Scan: scan, Head: head}
+	if relation.Schema.Index(external.Metadata.Name) < 0 {
+		relation.Schema, relation.Hidden = types.StructOf(append(slices.Clone(files.Columns), external.Metadata)...), 1
+	}
+	return relation
 }
 
 func (x *execution) inspectPath(ctx context.Context, name syntax.Name) (inspection, error) {

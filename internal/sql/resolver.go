@@ -36,6 +36,8 @@ type resolver struct {
 	replaced tableKey
 	// metMask is true once a query has named a table that has a mask.
 	metMask bool
+	// newFiles are those that a COPY INTO loads.
+	newFiles *bind.Relation
 }
 
 // tableKey identifies a table: by its id, or by its location if it has none.
@@ -95,6 +97,9 @@ func (r *resolver) mayRead(ctx context.Context, name syntax.Name, in bind.Namesp
 
 // Table implements bind.Resolver.
 func (r *resolver) Table(ctx context.Context, name syntax.Name, in bind.Namespace, asOf *bind.AsOf) (*bind.Relation, error) {
+	if r.newFiles != nil && in.Definer == "" && slices.Equal(name.Parts, []string{newFiles}) {
+		return r.newFiles, nil
+	}
 	if !r.mayRead(ctx, name, in) {
 		r.x.work.HideTally()
 	}
@@ -134,6 +139,9 @@ func (r *resolver) Table(ctx context.Context, name syntax.Name, in bind.Namespac
 	opened, err := r.open(ctx, r.reader(in), ref, entry, asOf)
 	if err != nil {
 		return nil, err
+	}
+	if len(opened.Snapshot.Schema.Fields) == 0 {
+		return nil, tables.ErrNoSchema.New("%s has no columns yet; load it with COPY INTO and the copy option mergeSchema, or add columns", name)
 	}
 	// Constants are evaluated before any scan, and an instance started for them is then of no more use.
 	r.x.work.Allow(opened.Snapshot.Log.Root())

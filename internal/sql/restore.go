@@ -6,6 +6,7 @@ import (
 	"tarn/internal/core/tables"
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/formats/delta/loads"
 	"tarn/internal/sql/syntax"
 )
 
@@ -37,6 +38,9 @@ func (x *execution) restore(ctx context.Context, s *syntax.Restore) (Result, err
 		}
 		if err == nil {
 			tx, m, err = evolve.Restore(ctx, table.Snapshot, earlier, map[string]delta.Text{"version": delta.Number(version)})
+		}
+		if err == nil {
+			err = loads.Adopt(ctx, tx, table.Snapshot, earlier)
 		}
 		if err == nil {
 			err = x.protectRestored(ctx, table, earlier)

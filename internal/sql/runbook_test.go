@@ -122,17 +122,15 @@ func TestRunbookStatements(t *testing.T) {
 	require.Equal(t, "SET fs.s3a.secret.key ...", syntax.Redact("SET fs.s3a.secret.key = dummy"))
 	l.refuse("REFRESH TABLE absent", "TABLE_OR_VIEW_NOT_FOUND", "absent")
 	for statement, named := range map[string]string{
-		"SET TIME ZONE 'Europe/Paris'":                         "timeZone",
-		"SET spark.sql.ansi.enabled = false":                   "spark.sql.ansi.enabled",
-		"SET spark.sql.legacy.timeParserPolicy = LEGACY":       "timeParserPolicy",
-		"CREATE VIEW v AS SELECT * FROM (DESCRIBE HISTORY t)":  "stored definition",
-		"ALTER TABLE t CHANGE COLUMN id key INT":               "RENAME COLUMN",
-		"ALTER TABLE t REPLACE COLUMNS (id INT)":               "REPLACE COLUMNS",
-		"COPY INTO t FROM '/dir' FILEFORMAT = CSV":             "COPY INTO",
-		"EXPLAIN VACUUM t":                                     "EXPLAIN",
-		"DECLARE x INT":                                        "DECLARE",
-		"SET TAG ON TABLE t a = b":                             "SET TAG ON",
-		"CREATE TEMPORARY VIEW v USING csv OPTIONS (path '/')": "VIEW ... USING",
+		"SET TIME ZONE 'Europe/Paris'":                        "timeZone",
+		"SET spark.sql.ansi.enabled = false":                  "spark.sql.ansi.enabled",
+		"SET spark.sql.legacy.timeParserPolicy = LEGACY":      "timeParserPolicy",
+		"CREATE VIEW v AS SELECT * FROM (DESCRIBE HISTORY t)": "stored definition",
+		"ALTER TABLE t CHANGE COLUMN id key INT":              "RENAME COLUMN",
+		"ALTER TABLE t REPLACE COLUMNS (id INT)":              "REPLACE COLUMNS",
+		"EXPLAIN VACUUM t":                                    "EXPLAIN",
+		"DECLARE x INT":                                       "DECLARE",
+		"SET TAG ON TABLE t a = b":                            "SET TAG ON",
 	} {
 		l.refuse(statement, "UNSUPPORTED_FEATURE", named)
 	}

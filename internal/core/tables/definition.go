@@ -9,6 +9,7 @@ import (
 
 	"tarn/internal/formats/delta"
 	"tarn/internal/formats/delta/evolve"
+	"tarn/internal/formats/delta/loads"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/metastore"
 	"tarn/internal/ground/types"
@@ -32,8 +33,10 @@ func (t Table) Creation(ctx context.Context, d *evolve.Draft, operation string) 
 		"partitionBy": delta.JSONText(append([]string{}, tx.Metadata.PartitionColumns...)),
 		"properties":  delta.JSONText(tx.Metadata.Configuration),
 	}
-	_, err = evolve.ReplaceFiles(ctx, t.Snapshot, tx, nil)
-	return tx, err
+	if _, err := evolve.ReplaceFiles(ctx, t.Snapshot, tx, nil); err != nil {
+		return nil, err
+	}
+	return tx, loads.Adopt(ctx, tx, t.Snapshot, nil)
 }
 
 // Stated is what a request to create a table says of one that turns out to exist at its location.

@@ -25,6 +25,12 @@ type records struct {
 	fields      []field
 }
 
+// brokenRecord is the failure of one record, after which the next can be read.
+type brokenRecord struct {
+	error
+	line string
+}
+
 type field struct {
 	text   string
 	quoted bool
@@ -32,7 +38,6 @@ type field struct {
 
 func newRecords(in io.Reader, o options) *records {
 	r := &records{options: o, blocks: bufio.NewScanner(in)}
-	r.separator = cmp.Or(o.separator, ",")
 	r.blocks.Buffer(make([]byte, 16<<10), 2*maxRecordBytes)
 	r.blocks.Split(splitBlocks)
 	return r
@@ -58,6 +63,9 @@ func (r *records) nextLine() (string, error) {
 		}
 		r.block = r.blocks.Text()
 		r.plain = utf8.ValidString(r.block) && !strings.Contains(r.block, "\r")
+		if r.separator == "" {
+			r.separator = r.guessSeparator(r.block)
+		}
 	}
 	line, rest, _ := strings.Cut(r.block, "\n")
 	if !r.plain {
@@ -68,7 +76,7 @@ func (r *records) nextLine() (string, error) {
 	}
 	r.line, r.block = r.line+1, rest
 	if !r.plain && !utf8.ValidString(line) || r.line == 1 && r.separator != "\x00" && strings.Contains(line, "\x00") {
-		return "", errors.New("the text is not UTF-8; set the option encoding, to windows-1252 or UTF-16LE for example")
+		return "", errNotUTF8
 	}
 	return line, nil
 }
@@ -86,7 +94,7 @@ func (r *records) next() error {
 			continue
 		}
 		if err := r.split(line); err != nil {
-			return err
+			return brokenRecord{err, line}
 		}
 		if r.keepBlank && (r.oneColumn || len(r.fields) > 1) || slices.ContainsFunc(r.fields, func(f field) bool {
 			return f.quoted || strings.TrimSpace(f.text) != ""

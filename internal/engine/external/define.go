@@ -17,8 +17,10 @@ func (t *Table) noColumns() error {
 	switch root := t.log.Root(); {
 	case len(t.files) > 0:
 		return ErrNoSchema.New("the files in %s hold no columns; list the columns in CREATE TABLE", root)
+	case t.Pattern != "":
+		return storage.ErrNotFound.New("no file in %s matches %s; check the path", root, t.Pattern)
 	case strings.ContainsAny(root.Key, "*?[{"):
-		return fault.ErrUnsupported.New("a wildcard in the path %s is not supported; name the directory, and pick files with the option pathGlobFilter of CREATE TABLE", root)
+		return fault.ErrUnsupported.New("a wildcard in the LOCATION %s is not supported; name the directory, and pick files with the option pathGlobFilter", root)
 	case t.passedOver:
 		return ErrNoSchema.New("every file in %s is empty, hidden or left out by pathGlobFilter; check the path, or list the columns in CREATE TABLE", root)
 	default:
@@ -42,12 +44,18 @@ func (t *Table) Define(ctx context.Context) error {
 	isPartition := func(f types.Field) bool { return isAmong(t.PartitionColumns, f.Name) }
 	columns := slices.DeleteFunc(slices.Clone(t.Columns), isPartition)
 	if len(columns) == 0 {
+		t.inferred = true
 		if columns, err = t.inferColumns(ctx); err != nil {
 			return err
 		}
 	}
 	if columns = slices.DeleteFunc(columns, isPartition); len(columns) == 0 {
 		return t.noColumns()
+	}
+	if rescue := t.options.rescue; rescue != "" {
+		// It is the last of the columns that come from the files.
+		columns = slices.DeleteFunc(columns, func(f types.Field) bool { return !t.inferred && strings.EqualFold(f.Name, rescue) })
+		columns = append(columns, column(rescue, types.Of(types.String)))
 	}
 	t.Columns, t.PartitionColumns = append(columns, partitions...), types.Names(partitions)
 	if err := checkDistinct(types.Names(t.Columns)); err != nil {

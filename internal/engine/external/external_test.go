@@ -129,7 +129,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"cut gzip":           {name: ".csv.gz", content: gzipped(t, clean)[:30], refusal: "f.csv.gz is damaged"},
 		"UTF-16 with no BOM": {content: utf16(t, unicode.IgnoreBOM, clean), refusal: "line 1: the text is not UTF-8"},
 		"other encoding":     {content: strings.Replace(clean, "ë", "\xeb", 1), refusal: "line 2: the text is not UTF-8"},
-		"other separator":    {content: "id;name\n1;a\n", refusal: `separated by ";"`},
+		"other separator":    {content: "id;name\n1;\"Zoë, \"\"Z\"\"\"\n2;\n"},
 		"other order":        {content: "name,id\n1,2\n", refusal: "the same order"},
 		"short row":          {content: clean + "3\n", refusal: "s3://lake/t/f, line 4: the row has 1 fields"},
 		"long row":           {content: clean + "3,a,b\n", refusal: "line 4: the row has 3 fields"},
@@ -163,7 +163,8 @@ func TestCSVOptionsAndTypes(t *testing.T) {
 		"local date":    {content: "01/02/2024\n", columns: "a DATE", refusal: "set the option dateFormat"},
 		"unsaid header": {content: "id\n1\n", columns: "id INT", refusal: "set the option header"},
 		"title":         {content: "Report,,\na,b,c\n", options: "header=true", refusal: "seems to be a title"},
-		"permissive":    {content: "1\n", options: "mode=PERMISSIVE", refusal: "give FAILFAST"},
+		"permissive":    {content: "1\nx\n", columns: "a INT", options: "mode=PERMISSIVE", want: "<a:int> 1 NULL"},
+		"unknown mode":  {content: "1\n", options: "mode=LAX", refusal: "give FAILFAST"},
 		"nested":        {content: "1\n", columns: "a ARRAY<INT>", refusal: "cannot have the column a"},
 		"many chunks":   {content: strings.Repeat("1,\n", 5000), columns: "a INT, b STRING", want: "<a:int,b:string>" + strings.Repeat(" 1|NULL", 5000)},
 	})

@@ -28,6 +28,8 @@ const (
 	maxDepth       = 100
 )
 
+var errNotUTF8 = errors.New("the text is not UTF-8; set the option encoding, to windows-1252 or UTF-16LE for example")
+
 var errLongRecord = fmt.Errorf("a record is longer than %d MiB; check the table's format, or split the record", maxRecordBytes>>20)
 
 // input is the content of a file: decompressed and, if it is text, in UTF-8.
@@ -38,6 +40,7 @@ type input struct {
 	pending, newlines int
 	// failure is why content could not be read, which is no fault of a record.
 	failure error
+	flaws   flaws
 }
 
 func (t *Table) withInput(ctx context.Context, f file, use func(*input) error) error {
@@ -47,6 +50,7 @@ func (t *Table) withInput(ctx context.Context, f file, use func(*input) error) e
 	}
 	defer content.Close()
 	in := &input{file: f, content: bufio.NewReaderSize(content, int(min(f.Size, 256<<10)))}
+	in.flaws = flaws{tolerated: t.options.mode != failFast, kept: t.options.rescue != ""}
 	switch extension := strings.ToLower(path.Ext(f.key)); extension {
 	case ".gz", ".gzip":
 		if in.content, err = gzip.NewReader(in.content); err != nil {

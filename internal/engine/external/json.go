@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,10 +18,23 @@ import (
 
 type jsonFormat struct{ options }
 
-// scan has visit decode each record: an object, or an object in an outer array.
-// Line breaks mean nothing, so multiLine is not needed.
-func (jsonFormat) scan(in *input, visit func(*jsontext.Decoder) error) error {
-	d := jsontext.NewDecoder(in)
+// scan has visit decode each record: an object, or an object in an outer array. Line breaks mean
+// nothing, unless bad records are tolerated: only a line's end then says where the next starts.
+func (j jsonFormat) scan(in *input, visit func(*jsontext.Decoder) error) error {
+	if !in.flaws.tolerated || j.multiLine {
+		return scanRecords(in, jsontext.NewDecoder(in), visit)
+	}
+	return eachLine(in, func(line string) error {
+		record := jsontext.Value(strings.TrimSpace(line))
+		if kind := record.Kind(); len(record) > 0 && (kind != '{' && kind != '[' || !record.IsValid()) {
+			record = jsontext.Value("{}")
+			_ = in.flaws.spoil(corruptRecord, line, nil) // It is tolerated.
+		}
+		return scanRecords(in, jsontext.NewDecoder(bytes.NewBuffer(record)), visit)
+	})
+}
+
+func scanRecords(in *input, d *jsontext.Decoder, visit func(*jsontext.Decoder) error) error {
 	for {
 		var err error
 		switch kind := d.PeekKind(); {
@@ -74,6 +88,7 @@ func eachItem(d *jsontext.Decoder, visit func(i int, name string) error) error {
 
 func (j jsonFormat) infer(in *input) (types.Type, error) {
 	found := types.StructOf()
+	in.flaws.kept = false
 	err := j.scan(in, func(d *jsontext.Decoder) error { return j.widenBy(d, &found) })
 	return found, err
 }
@@ -124,8 +139,12 @@ func (j jsonFormat) read(in *input, columns types.Type, wanted []bool, visit fun
 	row := make([]any, len(columns.Fields))
 	var foreign []string
 	var matched bool
+	members := j.members
+	if in.flaws.tolerated {
+		members = tolerantJSON{j, &in.flaws}.members
+	}
 	err := j.scan(in, func(d *jsontext.Decoder) error {
-		err := j.members(d, columns, row, func(i int, name string) bool {
+		err := members(d, columns, row, func(i int, name string) bool {
 			if matched = matched || i >= 0; !matched && len(foreign) < 10 && !isAmong(foreign, name) {
 				foreign = append(foreign, name)
 			}
@@ -136,7 +155,7 @@ func (j jsonFormat) read(in *input, columns types.Type, wanted []bool, visit fun
 		}
 		return visit(row)
 	})
-	if err == nil && !matched && len(foreign) > 0 {
+	if err == nil && !matched && !in.flaws.kept && len(foreign) > 0 {
 		return foreignFile(in.file, columns, foreign)
 	}
 	return err
@@ -154,6 +173,32 @@ func (j jsonFormat) members(d *jsontext.Decoder, t types.Type, values []any, wan
 		}
 		values[i], err = j.value(d, t.Fields[i])
 		return err
+	})
+}
+
+// tolerantJSON decodes the members of a record one by one, so that a bad one spoils no other.
+type tolerantJSON struct {
+	jsonFormat
+	flaws *flaws
+}
+
+func (j tolerantJSON) members(d *jsontext.Decoder, t types.Type, values []any, wanted func(position int, name string) bool) error {
+	clear(values)
+	return eachItem(d, func(i int, name string) error {
+		raw, err := d.ReadValue()
+		i = indexNear(t, name, i)
+		if isWanted := wanted(i, name); err != nil || i >= 0 && !isWanted {
+			return err
+		}
+		if i >= 0 && values[i] == nil {
+			if value, err := j.value(jsontext.NewDecoder(bytes.NewBuffer(raw)), t.Fields[i]); err == nil {
+				values[i] = value
+				return nil
+			}
+		}
+		j.flaws.isMalformed = j.flaws.isMalformed || i >= 0
+		j.flaws.rescue(name, raw)
+		return nil
 	})
 }
 

@@ -49,13 +49,21 @@ func (t *Table) list(ctx context.Context) (err error) {
 			markers = append(markers, file{Object: object, key: key})
 		}
 		matches, _ := path.Match(t.options.glob, segments[len(segments)-1])
-		if !matches || object.Size == 0 || slices.ContainsFunc(segments, isHidden) {
+		isSelected, err := t.matches(key)
+		if err != nil {
+			return err
+		}
+		if !matches || !isSelected || object.Size == 0 || slices.ContainsFunc(segments, isHidden) {
 			t.passedOver = true
 			continue
 		}
 		f := file{Object: object, key: key}
 		if !t.options.recursive {
-			if err := f.readPartition(segments[:len(segments)-1]); err != nil {
+			directories := segments[:len(segments)-1]
+			if t.Unsorted || t.Pattern != "" {
+				directories = slices.DeleteFunc(directories, func(name string) bool { return !strings.Contains(name, "=") })
+			}
+			if err := f.readPartition(directories); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package external
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
@@ -26,6 +27,9 @@ type options struct {
 	spelling
 	encoding  encoding.Encoding // nil for UTF-8, which needs no decoding
 	multiLine bool
+	mode      mode
+	// rescue names the column for what does not fit the others, if there is one.
+	rescue string
 
 	// CSV
 	separator                 string // empty if not given
@@ -39,6 +43,8 @@ type options struct {
 
 	// JSON
 	allStrings bool
+	// Text
+	wholeText bool
 }
 
 type setter func(value string) error
@@ -56,6 +62,13 @@ func parseOptions(format metastore.Format, given map[string]string) (options, er
 			return o, ErrOption.New("the option %s cannot be %.100q; %w", key, given[key], err)
 		}
 	}
+	if o.rescue != "" && o.mode != "" && o.mode != permissive {
+		return o, ErrOption.New("with rescuedDataColumn no row fails or is dropped; leave out the option mode")
+	}
+	if o.rescue != "" {
+		o.mode = permissive
+	}
+	o.mode = cmp.Or(o.mode, failFast)
 	return o, nil
 }
 
@@ -65,7 +78,7 @@ func (o *options) setters(format metastore.Format) map[string]setter {
 	setters := map[string]setter{"pathGlobFilter": o.setGlob, "recursiveFileLookup": flag(&o.recursive), "compression": ignored, "mergeSchema": flag(new(bool))}
 	if format == CSV || format == JSON {
 		maps.Copy(setters, map[string]setter{
-			"encoding": o.setEncoding, "charset": o.setEncoding, "multiLine": flag(&o.multiLine), "mode": requireFailFast,
+			"encoding": o.setEncoding, "charset": o.setEncoding, "multiLine": flag(&o.multiLine), "mode": o.setMode, "rescuedDataColumn": text(&o.rescue),
 			"dateFormat": layout(&o.date), "timestampFormat": layout(&o.timestamp), "timestampNTZFormat": layout(&o.localTimestamp),
 		})
 	}
@@ -75,12 +88,11 @@ func (o *options) setters(format metastore.Format) map[string]setter {
 			"sep": o.setSeparator, "delimiter": o.setSeparator, "quote": character(&o.quote), "escape": character(&o.escape), "comment": character(&o.comment),
 			"header": flag(&o.header), "inferSchema": flag(&o.inferTypes), enforceSchemaOption: flag(&o.ignoreHeader),
 			"ignoreLeadingWhiteSpace": flag(&o.trimLeading), "ignoreTrailingWhiteSpace": flag(&o.trimTrailing),
-			"nullValue": func(text string) error {
-				o.null = text
-				return nil
-			},
+			"nullValue": text(&o.null),
 		})
 		setters[KeepEmptyOption], setters[KeepBlankOption] = flag(&o.keepEmpty), flag(&o.keepBlank)
+	case Text:
+		maps.Copy(setters, map[string]setter{"encoding": o.setEncoding, "charset": o.setEncoding, "wholeText": flag(&o.wholeText)})
 	case JSON:
 		setters["primitivesAsString"] = flag(&o.allStrings)
 	}
@@ -112,9 +124,17 @@ func layout(to *string) setter {
 	}
 }
 
-func requireFailFast(mode string) error {
-	if !strings.EqualFold(mode, "FAILFAST") {
-		return errors.New("a bad row is always an error, so give FAILFAST or leave the option out")
+func text(to *string) setter {
+	return func(value string) error {
+		*to = value
+		return nil
+	}
+}
+
+func (o *options) setMode(name string) error {
+	o.mode = mode(strings.ToUpper(name))
+	if o.mode != failFast && o.mode != permissive && o.mode != dropMalformed {
+		return errors.New("give FAILFAST, PERMISSIVE or DROPMALFORMED")
 	}
 	return nil
 }

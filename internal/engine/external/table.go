@@ -1,4 +1,4 @@
-// Package external reads tables that are plain Parquet, CSV, JSON or Avro files,
+// Package external reads tables that are plain Parquet, CSV, JSON, Avro or text files,
 // and converts those in Parquet to Delta. It knows no catalog.
 package external
 
@@ -27,6 +27,7 @@ const (
 	CSV     metastore.Format = "CSV"
 	JSON    metastore.Format = "JSON"
 	Avro    metastore.Format = "AVRO"
+	Text    metastore.Format = "TEXT"
 )
 
 // Failures to define or read a table.
@@ -49,23 +50,37 @@ const parallelFiles = 32
 type Table struct {
 	// passedOver is true if the listing left out a file.
 	passedOver bool
+	// inferred is true if Define took the columns from the files.
+	inferred bool
 	// Definition has the partition columns last.
 	metastore.Definition
+	Selection
 	log     *delta.Log // which does not exist, unless the table is converted
 	format  metastore.Format
 	options options
 	files   []file
 }
 
+// Selection is how a statement that names files, and no table, picks them and takes them in.
+type Selection struct {
+	// Pattern, if set, is a glob that the key of a file or of one of its directories must match.
+	Pattern string
+	// Unsorted is true of files that were never laid out as a table. They may lie in any
+	// directories, and the columns of CSV go by each file's own header.
+	Unsorted bool
+	// Shown, if set, is what the user calls the root, for the column _metadata.
+	Shown string
+}
+
 // IsPlain reports whether a table of a format is just its files, with no log that says which of them count.
 func IsPlain(format metastore.Format) bool {
-	return slices.Contains([]metastore.Format{Parquet, CSV, JSON, Avro}, format)
+	return slices.Contains([]metastore.Format{Parquet, CSV, JSON, Avro, Text}, format)
 }
 
 // Open returns the table that a catalog entry describes. It reads nothing yet.
 func Open(log *delta.Log, format metastore.Format, definition metastore.Definition) (*Table, error) {
 	if !IsPlain(format) {
-		return nil, ErrFormat.New("Tarn cannot read the format %s; use DELTA, PARQUET, CSV, JSON or AVRO", format)
+		return nil, ErrFormat.New("Tarn cannot read the format %s; use DELTA, PARQUET, CSV, JSON, AVRO or TEXT", format)
 	}
 	options, err := parseOptions(format, definition.Options)
 	return &Table{Definition: definition, log: log, format: format, options: options}, err
@@ -83,9 +98,11 @@ type rowFormat interface {
 func (t *Table) rowFormat() rowFormat {
 	switch t.format {
 	case CSV:
-		return csvFormat{t.options, t.PartitionColumns}
+		return csvFormat{options: t.options, partitions: t.PartitionColumns, byName: t.Unsorted && t.options.header && t.inferred}
 	case JSON:
 		return jsonFormat{t.options}
+	case Text:
+		return textFormat{t.options}
 	}
 	return avroFormat{}
 }
@@ -164,6 +181,9 @@ func (t *Table) Scan(ctx context.Context, statement *query.Statement, columns []
 	if err := t.list(ctx); err != nil {
 		return "", err
 	}
+	if slices.Contains(columns, len(t.Columns)) {
+		return t.scanWithMetadata(ctx, statement, columns, predicate)
+	}
 	if t.format == Parquet {
 		return statement.Scan(ctx, parquetSnapshot{t, statement}, columns, predicate)
 	}
@@ -184,7 +204,7 @@ func (t *Table) Scan(ctx context.Context, statement *query.Statement, columns []
 // Head is Scan for a query that wants any so many rows. It may give more.
 func (t *Table) Head(ctx context.Context, statement *query.Statement, columns []int, rows int64) (string, error) {
 	// Files that are decoded row by row are left as soon as the query has enough.
-	if t.format != Parquet {
+	if t.format != Parquet || slices.Contains(columns, len(t.Columns)) {
 		return t.Scan(ctx, statement, columns, table.Predicate{})
 	}
 	if err := t.list(ctx); err != nil {
@@ -202,16 +222,30 @@ var errStop = errors.New("stop")
 // rows yields some columns of a file.
 func (t *Table) rows(ctx context.Context, f file, columns []int) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
-		stored, wanted, row := t.dataColumns(), make([]bool, len(t.Columns)), make([]any, len(columns))
-		for _, position := range columns {
-			wanted[position] = true
+		stored, row := t.dataColumns(), make([]any, len(columns))
+		rescued := stored.Index(t.options.rescue)
+		wanted := make([]bool, len(t.Columns))
+		for position := range wanted {
+			// Whether a row is bad must not depend on the columns that a query reads.
+			wanted[position] = slices.Contains(columns, position) || t.options.mode == dropMalformed || slices.Contains(columns, rescued)
+		}
+		decoded := stored
+		if rescued >= 0 {
+			decoded.Fields = stored.Fields[:rescued]
 		}
 		err := t.withInput(ctx, f, func(in *input) error {
-			return t.rowFormat().read(in, stored, wanted, func(values []any) error {
+			return t.rowFormat().read(in, decoded, wanted, func(values []any) error {
+				defer in.flaws.clear()
+				if in.flaws.isMalformed && t.options.mode == dropMalformed {
+					return nil
+				}
 				for i, position := range columns {
-					if partition := position - len(stored.Fields); partition >= 0 {
+					switch partition := position - len(stored.Fields); {
+					case partition >= 0:
 						row[i] = f.values[partition]
-					} else {
+					case position == rescued:
+						row[i] = in.flaws.document(t.shownPath(f))
+					default:
 						row[i] = values[position]
 					}
 				}

@@ -72,7 +72,8 @@ func newLayout(snapshot *delta.Snapshot) (layout, error) {
 		encoded := query.Encoded(f.Type)
 		l.columns = append(l.columns, l.physical(ducksql.Cast(ducksql.Column(i), encoded), encoded)+" AS "+ducksql.Ident(physical.Name))
 	}
-	if len(stored) == 0 {
+	// A table with no columns at all waits for a load to give it some.
+	if len(stored) == 0 && len(snapshot.Schema.Fields) > 0 {
 		return layout{}, fault.ErrUnsupported.New("the table has no column to store in data files; add one that is not a partition column")
 	}
 

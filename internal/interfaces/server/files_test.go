@@ -25,6 +25,7 @@ func init() {
 		trial{denied, "", "LIST '/Volumes/" + inVault + "'"},
 		trial{denied, "", "GET '/Volumes/" + inVault + "/a' TO 'a'"},
 		trial{denied, "PUT " + filesPath + inVault + "/a", "{}"},
+		trial{denied, "", "COPY INTO vault.default.t FROM '/Volumes/" + inVault + "/none' FILEFORMAT = JSON"},
 		trial{denied, "GET " + filesPath + inVault + "/a", ""},
 		trial{denied, "DELETE " + filesPath + inVault + "/a", ""},
 		trial{denied, "PUT " + directoriesPath + inVault + "/d", ""},

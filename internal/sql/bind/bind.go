@@ -44,9 +44,12 @@ type Session struct {
 type Resolver interface {
 	// Table finds a table, view or path. A nil asOf means the present.
 	Table(ctx context.Context, name syntax.Name, in Namespace, asOf *AsOf) (*Relation, error)
-	// TableFunction calls table_changes, with values as Binder.Constant gives them.
+	// TableFunction calls table_changes or read_files, with values as Binder.Constant gives them, or Named ones.
 	TableFunction(ctx context.Context, name string, args []any, in Namespace) (*Relation, error)
 }
+
+// Named is the argument name => value of a table function. Value is as a cast to STRING spells it.
+type Named struct{ Name, Value string }
 
 // AsOf picks a past version of a table. One field is set.
 type AsOf struct {
@@ -60,6 +63,8 @@ type Relation struct {
 	Name []string
 	// Schema may be empty for a view. If not, it renames and casts by position.
 	Schema types.Type
+	// Hidden is how many of the last columns are left out of a *.
+	Hidden int
 	// Scan returns a SELECT that has at least the given columns, each named by its
 	// position in Schema. It may leave out rows that fail the filter.
 	Scan func(ctx context.Context, columns []int, filter table.Predicate) (string, error)

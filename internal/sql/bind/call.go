@@ -87,6 +87,9 @@ func (s *scope) call(n *syntax.Call) Expr {
 	if name == syntax.Tuple {
 		name = "struct"
 	}
+	if name == "input_file_name" && len(n.Args) == 0 {
+		return s.bind(&syntax.Column{Name: syntax.Name{Pos: n.Pos, Parts: []string{"_metadata", "file_path"}}})
+	}
 	f, ok := builtins()[name]
 	if !ok && !isGenerator(name) {
 		f, ok = s.routine(n)

@@ -31,6 +31,9 @@ func (e environment) relation(node syntax.Relation) source {
 }
 
 func (from source) named(alias syntax.Alias, pos syntax.Pos) source {
+	if alias.Columns != nil {
+		from.columns = slices.DeleteFunc(from.columns, func(c column) bool { return c.unstarred })
+	}
 	from.columns = result(from).renamed(alias.Columns, pos).columns
 	if alias.Name != "" {
 		for i := range from.columns {
@@ -73,6 +76,9 @@ func (e environment) read(r *Relation, err error, pos syntax.Pos) source {
 	}
 	alias := e.newName("t")
 	s, columns := e.newScan(r, alias)
+	for i := len(columns) - r.Hidden; i < len(columns); i++ {
+		columns[i].unstarred = true
+	}
 	return source{sql: "(" + s.placeholder() + ") AS " + alias, columns: columns}
 }
 
@@ -136,11 +142,18 @@ func (e environment) tableFunction(n *syntax.Call) source {
 		}
 		id := column{name: "id", Expr: Expr{Type: longType}}
 		return e.derive(result{sql: "SELECT range AS c0 FROM range(" + commas(bounds) + ")", columns: []column{id}}, nil)
-	case n.Name != "table_changes":
-		fail(errTableFunction, n.Pos, "there is no table function %s; there are range, table_changes, and generators such as explode", n.Name)
+	case n.Name != "table_changes" && n.Name != "read_files":
+		fail(errTableFunction, n.Pos, "there is no table function %s; there are range, read_files, table_changes, and generators such as explode", n.Name)
 	}
-	r, err := e.session.Resolver.TableFunction(e.ctx, n.Name, slice.Map(s.bindAll(n.Args), e.value), e.namespace)
+	r, err := e.session.Resolver.TableFunction(e.ctx, n.Name, slice.Map(n.Args, s.tableArgument), e.namespace)
 	return e.read(r, err, n.Pos)
+}
+
+func (s *scope) tableArgument(node syntax.Expr) any {
+	if named, ok := node.(*syntax.NamedArg); ok {
+		return Named{named.Name, s.fold(cast(s.bind(named.X), stringType)).text}
+	}
+	return s.value(s.bind(node))
 }
 
 func (e environment) lateralView(n *syntax.LateralView) source {
@@ -216,7 +229,7 @@ func sharedColumns(n *syntax.Join, left, right []column) [][2]column {
 	names := n.Using
 	if n.Natural {
 		for _, c := range left {
-			if _, ok := lookUp(c.name, right); ok && !c.hidden {
+			if _, ok := lookUp(c.name, right); ok && !c.hidden && !c.unstarred {
 				names = append(names, c.name)
 			}
 		}

@@ -16,6 +16,7 @@ type column struct {
 	name      string
 	qualifier []string
 	hidden    bool // replaced by a USING join, and so reached only by its qualifier
+	unstarred bool // reached only by its name
 	relayed   bool // an output that only passes on its input, and is one of the readers in its demand
 }
 
@@ -198,7 +199,7 @@ func likeness(name, wanted string) int {
 func (s *scope) star(n *syntax.Star) []column {
 	var columns []column
 	for _, c := range s.columns {
-		if qualifies(c.qualifier, n.Qualifier) && (n.Qualifier != nil || !c.hidden) {
+		if qualifies(c.qualifier, n.Qualifier) && (n.Qualifier != nil || !c.hidden) && !c.unstarred {
 			columns = append(columns, c)
 		}
 	}

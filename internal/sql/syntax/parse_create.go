@@ -269,8 +269,8 @@ func (p *parser) createView(s *CreateView) Statement {
 	if p.at("(") {
 		s.Columns = parenList(p, p.untypedColumn)
 	}
-	if p.at("USING") {
-		p.lacks(p.pos(), "CREATE TEMPORARY VIEW ... USING", "write AS SELECT * FROM csv.`/dir`, or for OPTIONS, CREATE TABLE ... USING ... LOCATION")
+	if p.accept("USING") {
+		return p.viewOfFiles(s)
 	}
 	p.clauses(
 		clause{"COMMENT", func() { s.Comment = p.text() }},

@@ -34,6 +34,7 @@ func (p *parser) statement() Statement {
 		{"ALTER", p.alter},
 		{"COMMENT ON", p.commentOn},
 		{"INSERT", p.insert},
+		{"COPY INTO", p.copyInto},
 		{"UPDATE", p.update},
 		{"DELETE", p.deleteFrom},
 		{"MERGE", p.merge},

@@ -100,6 +100,11 @@ func ParseConstraint(text string) (Constraint, error) {
 	return parse(Whole(text), nil, func(p *parser) Constraint { return p.constraint(nil) })
 }
 
+// ParseFields reads a list of names and types, such as a INT, b STRING.
+func ParseFields(text string) ([]types.Field, error) {
+	return parse(Whole(text), nil, func(p *parser) []types.Field { return commaList(p, p.structField) })
+}
+
 // ParseName reads a dotted name.
 func ParseName(text string) (Name, error) { return parse(Whole(text), nil, (*parser).name) }
 

@@ -43,7 +43,7 @@ func holdsSecret(statement string) bool {
 			head = nil
 			continue
 		case symbol && t.text == "(":
-			inOptions = inOptions || slices.Contains([]string{"OPTIONS", "PROPERTIES", "DBPROPERTIES", "TBLPROPERTIES", "CREDENTIAL"}, before.text)
+			inOptions = inOptions || slices.Contains([]string{"OPTIONS", "PROPERTIES", "DBPROPERTIES", "TBLPROPERTIES", "CREDENTIAL", "ENCRYPTION", "FORMAT_OPTIONS", "COPY_OPTIONS"}, before.text)
 		case symbol && t.text == ")":
 			inOptions = false
 		}

@@ -27,7 +27,6 @@ const (
 // refuseStatement fails on the statements of Databricks that Tarn lacks.
 func (p *parser) refuseStatement() {
 	for _, s := range []struct{ start, advice string }{
-		{"COPY INTO", "use INSERT INTO with a query of the path, such as SELECT * FROM csv.`/dir`, which loads every file each time"},
 		{"DECLARE", "pass a parameter, and write :name"},
 		{"SET VAR", "pass a parameter, and write :name"},
 		{"SET VARIABLE", "pass a parameter, and write :name"},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tarn/internal/formats/delta"
+	"tarn/internal/formats/delta/loads"
 	"tarn/internal/ground/metastore"
 )
 
@@ -101,7 +102,7 @@ func (e *Evidence) AddHistory(ctx context.Context, snapshot *delta.Snapshot, sin
 	err = snapshot.Reader().Read(ctx, commits, delta.TableState, func(file *delta.LogFile, action delta.Action) error {
 		if action.CommitInfo != nil {
 			infos[file.Version] = *action.CommitInfo
-		} else if action.Txn != nil {
+		} else if action.Txn != nil && !loads.IsRecord(action.Txn.AppID) {
 			streams[file.Version] = append(streams[file.Version], strings.Clone(action.Txn.AppID))
 		}
 		return nil

@@ -19,6 +19,10 @@ var storableKinds = []types.Kind{
 }
 
 func (d *Draft) validate() error {
+	// A table may start with no columns, and take those of its first load.
+	if len(d.Schema.Fields)+len(d.partitions)+len(d.base.Schema.Fields) == 0 {
+		return nil
+	}
 	if len(d.Schema.Fields) <= len(d.partitions) {
 		return ErrNoDataColumns.New("a table needs a column that it is not partitioned by; give it one")
 	}
