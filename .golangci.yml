@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, connectors, bench]
+  build-tags: [interop, connectors, tpcds, bench]
 
 formatters:
   enable: [gofmt, goimports]

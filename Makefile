@@ -1,7 +1,7 @@
 # build and test need only Go and a C compiler. The others install the programs
 # that they need under the user's cache directory, with micromamba, npm and Maven.
 
-.PHONY: build test race lint interop connectors soak fuzz bench dist
+.PHONY: build test race lint interop connectors tpcds soak fuzz bench dist
 
 build:
 	go build -o bin/tarn ./cmd/tarn
@@ -23,7 +23,7 @@ race:
 # The linter remembers findings by their absolute paths, so checkouts must not share a cache.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
-	go vet -tags interop,connectors,bench ./...
+	go vet -tags interop,connectors,tpcds,bench ./...
 	go -C interop/drivers/godriver vet .
 	tools="$$(go run ./interop/peers/install lint)/bin" && \
 		"$$tools/golangci-lint" run --allow-serial-runners && \
@@ -37,6 +37,9 @@ interop:
 # Not every mirror of Maven Central has these connectors: see docs/architecture.md.
 connectors:
 	go test -tags interop,connectors -count=1 -timeout 30m ./interop -run Connector
+
+tpcds:
+	go test -tags interop,tpcds -count=1 -timeout 1h -v ./interop -run TPCDS
 
 soak:
 	go test -tags interop,connectors -count=1 -timeout 3h -v ./interop -run WritesThroughHandovers -handovers 200

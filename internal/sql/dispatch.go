@@ -25,6 +25,10 @@ func (x *execution) run(ctx context.Context, statement syntax.Statement) (Result
 		return x.merge(ctx, s)
 	case *syntax.Atomic:
 		return x.atomic(ctx, s)
+	case *syntax.Compound:
+		return x.compound(ctx, s)
+	case *syntax.Execute:
+		return x.executeImmediate(ctx, s)
 	case *syntax.Set:
 		return x.set(s)
 	case *syntax.Show:
@@ -73,6 +77,10 @@ func (x *execution) runWithoutRows(ctx context.Context, statement syntax.Stateme
 	switch s := statement.(type) {
 	case *syntax.Use:
 		return x.use(ctx, s)
+	case *syntax.Declare:
+		return x.declare(ctx, s)
+	case *syntax.SetVariables:
+		return x.setVariables(ctx, s)
 	case *syntax.Refresh:
 		_, err := x.inspect(ctx, s.Table) // every statement reads the latest version
 		return err

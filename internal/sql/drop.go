@@ -13,6 +13,7 @@ func (x *execution) drop(ctx context.Context, s *syntax.Drop) error {
 	absent := map[syntax.Object]error{
 		syntax.TableObject: metastore.ErrTableNotFound, syntax.ViewObject: metastore.ErrTableNotFound,
 		syntax.FunctionObject: metastore.ErrFunctionNotFound, syntax.VolumeObject: metastore.ErrVolumeNotFound,
+		syntax.TemporaryFunctionObject: metastore.ErrFunctionNotFound, syntax.VariableObject: errVariableNotFound,
 		syntax.LocationObject:   metastore.ErrLocationNotFound,
 		syntax.CredentialObject: metastore.ErrCredentialNotFound, syntax.ConnectionObject: metastore.ErrConnectionNotFound,
 		syntax.ShareObject: metastore.ErrShareNotFound, syntax.RecipientObject: metastore.ErrRecipientNotFound,
@@ -32,6 +33,10 @@ func (x *execution) dropObject(ctx context.Context, s *syntax.Drop) error {
 		return x.caller.Catalog.DropNamespace(ctx, name, catalog.DropOptions{Cascade: s.Cascade, Force: s.Force})
 	case syntax.VolumeObject:
 		return x.onVolume(ctx, s.Name, x.caller.Catalog.DropVolume)
+	case syntax.VariableObject:
+		return x.dropVariable(s.Name)
+	case syntax.TemporaryFunctionObject:
+		return x.dropTemporaryFunction(s.Name)
 	case syntax.FunctionObject:
 		name, err := tableName(s.Name, x.namespace)
 		if err != nil {

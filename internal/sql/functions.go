@@ -40,11 +40,15 @@ func (x *execution) createFunction(ctx context.Context, s *syntax.CreateFunction
 	}
 	f := &bind.Function{
 		Name: slice.Map([]string{name.Catalog, name.Schema, name.Table}, strings.ToLower), Parameters: s.Parameters, Body: s.Body,
-		Namespace: x.namespace,
+		Defaults: s.Defaults, IsTable: s.IsTable, Namespace: x.namespace,
 	}
-	// As a definer, the caller too finds no temporary view.
 	r := x.resolver()
-	f.Namespace.Definer, r.definers[f.String()] = f.String(), x.caller
+	if s.Temporary {
+		f.Name = f.Name[2:]
+	} else {
+		// As a definer, the caller too finds no temporary object.
+		f.Namespace.Definer, r.definers[f.String()] = f.String(), x.caller
+	}
 	if s.Returns != nil {
 		f.Returns = *s.Returns
 	}
@@ -53,16 +57,46 @@ func (x *execution) createFunction(ctx context.Context, s *syntax.CreateFunction
 		return err
 	}
 	routine := metastore.Routine{
-		Parameters: slice.Map(s.Parameters, func(p types.Field) metastore.Parameter {
-			return metastore.Parameter{Name: p.Name, Type: syntax.TypeSQL(p.Type)}
-		}),
-		Returns: syntax.TypeSQL(returns), Body: s.Body, BodyCatalog: x.namespace.Catalog, BodySchema: x.namespace.Schema,
+		Returns: syntax.TypeSQL(returns), IsTable: s.IsTable, Body: s.Body, BodyCatalog: x.namespace.Catalog, BodySchema: x.namespace.Schema,
+	}
+	for i, p := range s.Parameters {
+		routine.Parameters = append(routine.Parameters, metastore.Parameter{Name: p.Name, Type: syntax.TypeSQL(p.Type), Default: s.Defaults[i]})
+	}
+	if s.Temporary {
+		return ignoring(s.IfNotExists, x.keepFunction(s, routine), metastore.ErrFunctionExists)
 	}
 	return ignoring(s.IfNotExists, x.caller.Catalog.DefineFunction(ctx, name, routine, s.Comment, s.Replace), metastore.ErrFunctionExists)
 }
 
+func (x *execution) keepFunction(s *syntax.CreateFunction, routine metastore.Routine) error {
+	if len(s.Name.Parts) > 1 {
+		return errTemporaryName.New("a temporary function is in no schema; name it %s", syntax.QuoteName(s.Name.Last()))
+	}
+	if _, exists := x.temporaryFunction(s.Name); exists && !s.Replace {
+		return metastore.ErrFunctionExists.New("the temporary function %s exists; use CREATE OR REPLACE", s.Name)
+	}
+	x.functions[strings.ToLower(s.Name.Last())] = routine
+	return nil
+}
+
+func (s *Session) temporaryFunction(name syntax.Name) (metastore.Routine, bool) {
+	routine, ok := s.functions[strings.ToLower(name.Last())]
+	return routine, ok && len(name.Parts) == 1
+}
+
+func (x *execution) dropTemporaryFunction(name syntax.Name) error {
+	if _, exists := x.temporaryFunction(name); !exists {
+		return metastore.ErrFunctionNotFound.New("there is no temporary function %s; for one in a schema, use DROP FUNCTION", name)
+	}
+	delete(x.functions, strings.ToLower(name.Last()))
+	return nil
+}
+
 // Function implements bind.Routines.
 func (r *resolver) Function(ctx context.Context, name syntax.Name, in bind.Namespace) (*bind.Function, error) {
+	if routine, ok := r.x.temporaryFunction(name); ok && in.Definer == "" && !r.definesView {
+		return bindable([]string{strings.ToLower(name.Last())}, routine, "")
+	}
 	full, err := tableName(name, in)
 	if err != nil {
 		return nil, err
@@ -78,15 +112,21 @@ func (r *resolver) Function(ctx context.Context, name syntax.Name, in bind.Names
 func (r *resolver) Groups(ctx context.Context) ([]string, error) { return r.x.caller.Groups(ctx) }
 
 func (r *resolver) function(c catalog.Callable) (*bind.Function, error) {
-	returns, err := syntax.ParseType(c.Routine.Returns)
-	f := &bind.Function{
-		Name: []string{c.Catalog, c.Schema, c.Name}, Returns: returns, Body: c.Routine.Body,
-		Namespace: bind.Namespace{Catalog: c.Routine.BodyCatalog, Schema: c.Routine.BodySchema, Definer: c.ID},
-	}
 	r.definers[c.ID] = r.x.caller.As(c.RunAs)
-	for _, p := range c.Routine.Parameters {
+	return bindable([]string{c.Catalog, c.Schema, c.Name}, c.Routine, c.ID)
+}
+
+func bindable(name []string, routine metastore.Routine, definer string) (*bind.Function, error) {
+	returns, err := syntax.ParseType(routine.Returns)
+	f := &bind.Function{
+		Name: name, Returns: returns, IsTable: routine.IsTable, Body: routine.Body,
+		Namespace: bind.Namespace{Catalog: routine.BodyCatalog, Schema: routine.BodySchema, Definer: definer},
+	}
+	for _, p := range routine.Parameters {
 		t, typeErr := syntax.ParseType(p.Type)
-		f.Parameters, err = append(f.Parameters, types.Field{Name: p.Name, Type: t, Nullable: true}), errors.Join(err, typeErr)
+		err = errors.Join(err, typeErr)
+		f.Parameters = append(f.Parameters, types.Field{Name: p.Name, Type: t, Nullable: true})
+		f.Defaults = append(f.Defaults, p.Default)
 	}
 	return f, err
 }
@@ -123,7 +163,11 @@ func (x *execution) describeFunction(ctx context.Context, s *syntax.Describe) (R
 	}
 	f, err := x.caller.Catalog.Function(ctx, name)
 	inputs := slice.Map(f.Routine.Parameters, func(p metastore.Parameter) string { return syntax.QuoteName(p.Name) + " " + p.Type })
-	rows := []infoRow{{"Function", f.FullName().String()}, {"Type", "SCALAR"}, {"Input", "(" + strings.Join(inputs, ", ") + ")"}, {"Returns", f.Routine.Returns}}
+	kind := "SCALAR"
+	if f.Routine.IsTable {
+		kind = "TABLE"
+	}
+	rows := []infoRow{{"Function", f.FullName().String()}, {"Type", kind}, {"Input", "(" + strings.Join(inputs, ", ") + ")"}, {"Returns", f.Routine.Returns}}
 	if s.Extended {
 		rows = append(rows, []infoRow{{"Comment", f.Comment}, {"Owner", f.Owner}, {"Create Time", f.CreatedAt.Time().Format(sparkTime)}, {"Body", f.Routine.Body}}...)
 	}

@@ -25,9 +25,11 @@ var errTimeTravel = fault.Class{Name: "UNSUPPORTED_FEATURE.TIME_TRAVEL", State: 
 // resolver finds what a statement's queries read. However often they name a table,
 // they see one version of it.
 type resolver struct {
-	x      *execution
-	opened map[tableKey]tables.Table
-	read   map[tableKey]bool
+	// definesView hides the session's variables and functions, which a stored view will not have.
+	definesView bool
+	x           *execution
+	opened      map[tableKey]tables.Table
+	read        map[tableKey]bool
 	// views are those that the queries have named, temporary ones included.
 	views []metastore.Table
 	// definers hold the rights of the stored views, by their ids.

@@ -43,7 +43,7 @@ func (x *execution) bindRule(ctx context.Context, columns []types.Field, what, t
 		return value, nil, errInvalidRule.New("%s has a subquery or a random value; make it depend on the row alone", what)
 	}
 	if value.CallsRoutine() {
-		return value, nil, errInvalidRule.New("%s calls a function of the catalog, which other writers cannot; write its expression out", what)
+		return value, nil, errInvalidRule.New("%s calls a function of the catalog or reads a variable, which other writers cannot; write its expression out", what)
 	}
 	return value, scope.Used(0), nil
 }

@@ -129,7 +129,7 @@ func TestRunbookStatements(t *testing.T) {
 		"ALTER TABLE t CHANGE COLUMN id key INT":              "RENAME COLUMN",
 		"ALTER TABLE t REPLACE COLUMNS (id INT)":              "REPLACE COLUMNS",
 		"EXPLAIN VACUUM t":                                    "EXPLAIN",
-		"DECLARE x INT":                                       "DECLARE",
+		"BEGIN LOOP SELECT 1; END LOOP; END":                  "LOOP",
 		"SET TAG ON TABLE t a = b":                            "SET TAG ON",
 	} {
 		l.refuse(statement, "UNSUPPORTED_FEATURE", named)

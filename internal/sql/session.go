@@ -19,7 +19,7 @@ import (
 )
 
 // Session runs one statement at a time as one principal, and remembers USE, SET and
-// temporary views between them.
+// temporary objects between them.
 type Session struct {
 	// Parameters are the values of :name and ? markers.
 	Parameters map[string]syntax.Parameter
@@ -32,6 +32,9 @@ type Session struct {
 	namespace bind.Namespace
 	// temporary holds the temporary views, by their names in lower case.
 	temporary map[string]metastore.Table
+	// functions and variables are the session's own too, and are kept the same way.
+	functions map[string]metastore.Routine
+	variables map[string]bind.Variable
 	settings  Settings
 	// transaction is nil while each statement commits by itself.
 	transaction *Transaction
@@ -41,6 +44,7 @@ type Session struct {
 func NewSession(caller *lake.Caller, engine *query.Engine) *Session {
 	return &Session{
 		principal: caller, engine: engine, temporary: map[string]metastore.Table{},
+		functions: map[string]metastore.Routine{}, variables: map[string]bind.Variable{},
 		namespace: firstNamespace,
 	}
 }

@@ -14,6 +14,8 @@ import (
 type State struct {
 	Namespace   bind.Namespace
 	Temporary   map[string]metastore.Table
+	Functions   map[string]metastore.Routine
+	Variables   map[string]bind.Variable
 	Settings    Settings
 	Transaction *Transaction
 }
@@ -23,7 +25,7 @@ var firstNamespace = bind.Namespace{Catalog: metastore.DefaultCatalog, Schema: m
 
 // IsFresh reports whether a new session would do as well.
 func (s State) IsFresh() bool {
-	return s.Namespace == firstNamespace && len(s.Temporary) == 0 && s.Settings == Settings{} && s.Transaction == nil
+	return s.Namespace == firstNamespace && len(s.Temporary)+len(s.Functions)+len(s.Variables) == 0 && s.Settings == Settings{} && s.Transaction == nil
 }
 
 // Size returns about how many bytes the state takes.
@@ -32,12 +34,21 @@ func (s State) Size() (bytes int) {
 	for name, view := range s.Temporary {
 		bytes += len(name) + len(view.Comment) + len(view.Definition.Query) + perColumn*len(view.Definition.Columns)
 	}
+	for name, f := range s.Functions {
+		bytes += len(name) + len(f.Body) + len(f.Returns)
+		for _, p := range f.Parameters {
+			bytes += perColumn + len(p.Default)
+		}
+	}
+	for name, v := range s.Variables {
+		bytes += perColumn + len(name) + len(*cmp.Or(v.Text, new("")))
+	}
 	return bytes
 }
 
 // State returns what Resume needs.
 func (s *Session) State() State {
-	return State{Namespace: s.namespace, Temporary: s.temporary, Settings: s.settings, Transaction: s.transaction}
+	return State{Namespace: s.namespace, Temporary: s.temporary, Functions: s.functions, Variables: s.variables, Settings: s.settings, Transaction: s.transaction}
 }
 
 // Resume goes on from where a session of the same principal stopped. The state is
@@ -45,6 +56,8 @@ func (s *Session) State() State {
 func (s *Session) Resume(state State) {
 	s.namespace, s.settings, s.transaction = state.Namespace, state.Settings, state.Transaction
 	maps.Copy(s.temporary, state.Temporary)
+	maps.Copy(s.functions, state.Functions)
+	maps.Copy(s.variables, state.Variables)
 }
 
 // Configure starts a session as a client asks. The catalog and schema may be empty, and need

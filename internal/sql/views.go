@@ -70,6 +70,7 @@ func (x *execution) alterViewQuery(ctx context.Context, name syntax.Name, action
 // defineView binds a view's query, and fixes the view's columns from it.
 func (x *execution) defineView(ctx context.Context, name metastore.TableName, s *syntax.CreateView) (metastore.Table, error) {
 	r := x.resolver()
+	r.definesView = !s.Temporary
 	q, err := r.binder(ctx).Query(s.Query)
 	if err != nil {
 		return metastore.Table{}, err

@@ -44,7 +44,9 @@ var (
 	Copiers = Peer{"copiers", "rclone=1.73.3 s5cmd=2.3.0", conda}
 	// TPCH makes the tables of that benchmark.
 	TPCH = Peer{"tpch", "tpchgen-cli==4.0.0", pypi}
-	Lint = Peer{"lint", "golangci-lint=2.12.2 ruff=0.16.9", conda}
+	// TPCDS has that benchmark's generator, and Spark's spelling of its queries.
+	TPCDS = Peer{"tpcds", "io.trino.tpcds:tpcds:1.4 com.google.guava:guava:26.0-jre org.apache.spark:spark-sql_2.13:4.1.2:jar:tests", maven}
+	Lint  = Peer{"lint", "golangci-lint=2.12.2 ruff=0.16.9", conda}
 
 	minioServer = Peer{"minio", "minio-server=2025.01.20.14.49.07", conda}
 	trino       = Peer{"trino", "trino-server=434 openjdk=17", conda}

@@ -68,7 +68,7 @@ func (s *Service) DefineFunction(ctx context.Context, name metastore.TableName, 
 // requireGuarded leaves the changing of a mask or row filter to those who could drop it.
 func requireGuarded(tx *access.Tx, f metastore.Function, routine metastore.Routine) error {
 	tables, err := tx.Unchecked.TablesGuardedBy(f.ID)
-	sameTypes := routine.Returns == f.Routine.Returns &&
+	sameTypes := routine.Returns == f.Routine.Returns && routine.IsTable == f.Routine.IsTable &&
 		slices.EqualFunc(routine.Parameters, f.Routine.Parameters, func(a, b metastore.Parameter) bool { return a.Type == b.Type })
 	for _, table := range tables {
 		if !tx.HoldsManage(table.Object()) {

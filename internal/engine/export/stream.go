@@ -2,10 +2,10 @@ package export
 
 import (
 	"bytes"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"tarn/internal/ground/types"

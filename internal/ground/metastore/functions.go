@@ -27,16 +27,19 @@ type Routine struct {
 	Parameters []Parameter `json:"parameters,omitempty"`
 	// Returns is a type, as SQL.
 	Returns string `json:"returns"`
+	// IsTable is true if the body is a query, whose columns are the fields of that type.
+	IsTable bool `json:"isTable,omitempty"`
 	// Body is an expression. Names in it are looked up in BodyCatalog and BodySchema.
 	Body        string `json:"body"`
 	BodyCatalog string `json:"bodyCatalog"`
 	BodySchema  string `json:"bodySchema"`
 }
 
-// Parameter is a function's parameter. Its type is SQL.
+// Parameter is a function's parameter. Its type, and any default, are SQL.
 type Parameter struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Default string `json:"default,omitempty"`
 }
 
 // Value implements driver.Valuer.

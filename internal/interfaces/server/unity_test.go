@@ -160,7 +160,7 @@ func TestAClientsMistakeIsNamedAndIsNoServerError(t *testing.T) {
 		{"GET /schemas", "", invalid},
 		{"GET /catalogs?max_results=-1", "", invalid},
 		{"GET /catalogs?page_token=!", "", invalid},
-		{"GET /permissions/volume/a.b.c", "", invalid},
+		{"GET /permissions/model/a.b.c", "", invalid},
 		{"PATCH /permissions/catalog/main", `{"changes":[{"principal":"guest","add":["FLY"]}]}`, invalid},
 		{"DELETE /catalogs/main", "", "400 INVALID_STATE"},
 		{"POST /catalogs", `{"name":"MAIN"}`, "409 ALREADY_EXISTS"},

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
 )
@@ -29,6 +30,8 @@ type builtin struct {
 	bind   function
 	role   role
 	family string
+	// isOftenRewritten is true if users may well have a function of their own with its name.
+	isOftenRewritten bool
 }
 
 var (
@@ -43,7 +46,7 @@ func builtins() map[string]builtin {
 		add := func(title string, r role, functions family) {
 			for names, f := range functions {
 				for name := range strings.SplitSeq(names, " ") {
-					builtinTable[name] = builtin{bind: f, role: r, family: title}
+					builtinTable[name] = builtin{bind: f, role: r, family: title, isOftenRewritten: title == "Formats" || name == "hash" || name == "xxhash64"}
 				}
 			}
 		}
@@ -57,6 +60,10 @@ func builtins() map[string]builtin {
 		add("Lambda", lambdaRole, lambdaFunctions())
 		add("JSON and variant", scalarRole, jsonFunctions())
 		add("Hash and encoding", scalarRole, hashFunctions())
+		add("Hash and encoding", scalarRole, digestFunctions())
+		add("Formats", scalarRole, formatFunctions())
+		add("Math", scalarRole, bitFunctions())
+		add("Aggregate", aggregateRole, statisticFunctions())
 		add("Session", scalarRole, sessionFunctions())
 		add("Aggregate", aggregateRole, aggregateFunctions())
 		add("Window", windowRole, windowFunctions())
@@ -92,11 +99,15 @@ func (s *scope) call(n *syntax.Call) Expr {
 	}
 	f, ok := builtins()[name]
 	if !ok && !isGenerator(name) {
-		f, ok = s.routine(n)
+		f, n, ok = s.routine(n)
+	} else if f.isOftenRewritten && name == n.Name {
+		s.refuseNamesake(n)
 	}
 	switch {
 	case isGenerator(name):
 		fail(errGenerator.Sub("NESTED_IN_EXPRESSIONS"), n.Pos, "%s must be a whole item of SELECT, or stand in FROM", name)
+	case !ok && insteadOf(name) != "":
+		fail(fault.ErrUnsupported, n.Pos, "the function %s is not supported; %s", name, insteadOf(name))
 	case !ok:
 		fail(errUnresolvedRoutine, n.Pos, "there is no function %s; docs/functions.md lists those that there are", name)
 	case n.Over != nil && f.role < aggregateRole:

@@ -104,7 +104,7 @@ func (b *Binder) fold(x Expr) Expr {
 	if x.literal {
 		return x
 	}
-	if x.uses != 0 || isNested(x.Type) {
+	if x.uses&^usesSession != 0 || isNested(x.Type) {
 		fail(ErrTypeMismatch.Sub("NON_FOLDABLE_INPUT"), x.pos, "a constant is needed here; write a literal or pass a parameter")
 	}
 	plain := x

@@ -50,6 +50,7 @@ const (
 	usesWindow
 	usesGenerator
 	usesRoutine
+	usesSession // a variable, which is constant within a statement
 	// usesMasked is tracked only under RefuseMaskedValues.
 	usesMasked
 )
@@ -139,7 +140,7 @@ func label(node syntax.Expr) string {
 	case *syntax.Member:
 		return "." + strings.ToLower(n.Name)
 	case *syntax.Path:
-		return n.Path
+		return fmt.Sprint(n.Steps)
 	case *syntax.IsNull:
 		return fmt.Sprint("null", n.Not)
 	case *syntax.Cast:
@@ -186,7 +187,9 @@ func (s *scope) compute(node syntax.Expr) Expr {
 	case *syntax.Member:
 		return member(s.bind(n.X), n.Name, n.Pos)
 	case *syntax.Path:
-		return extractPath(s.bind(n.X), n.Path)
+		return colonPath(s.bind(n.X), n)
+	case *pivotCell:
+		return s.pivotCell(n)
 	case *syntax.Subquery:
 		r := s.subquery(n.Query)
 		if len(r.columns) != 1 {

@@ -26,6 +26,10 @@ func (e environment) relation(node syntax.Relation) source {
 		return e.tableFunction(n.Call).named(n.Alias, n.Pos)
 	case *syntax.LateralView:
 		return e.lateralView(n)
+	case *syntax.Pivot:
+		return e.pivot(n).named(n.Alias, n.Pos)
+	case *boundRelation:
+		return n.source
 	}
 	return e.join(node.(*syntax.Join))
 }
@@ -143,6 +147,9 @@ func (e environment) tableFunction(n *syntax.Call) source {
 		id := column{name: "id", Expr: Expr{Type: longType}}
 		return e.derive(result{sql: "SELECT range AS c0 FROM range(" + commas(bounds) + ")", columns: []column{id}}, nil)
 	case n.Name != "table_changes" && n.Name != "read_files":
+		if f := s.sqlFunction(n); f != nil && f.IsTable {
+			return s.invokeTable(f, n)
+		}
 		fail(errTableFunction, n.Pos, "there is no table function %s; there are range, read_files, table_changes, and generators such as explode", n.Name)
 	}
 	r, err := e.session.Resolver.TableFunction(e.ctx, n.Name, slice.Map(n.Args, s.tableArgument), e.namespace)

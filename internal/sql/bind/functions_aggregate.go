@@ -19,7 +19,14 @@ func aggregateFunctions() family {
 			sortKey(c.args[0])
 			return plainAggregate("mode", "any")(c)
 		},
-		"avg mean":               average,
+		"avg mean": average,
+		"try_avg": func(c *call) Expr {
+			// Only these can overflow.
+			if t := c.summand().Type; t.IsInterval() || t.Precision > maxPrecision-10 {
+				fail(fault.ErrUnsupported, c.node.Pos, "try_avg of %s is not supported; use avg, which fails where that gives NULL", t)
+			}
+			return average(c)
+		},
 		"min":                    extreme("min"),
 		"max":                    extreme("max"),
 		"min_by":                 extremeBy("arg_min_null"),

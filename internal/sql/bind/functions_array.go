@@ -62,10 +62,8 @@ func arrayFunctions() family {
 			ascending := c.flag(1, true)
 			return sorted(c.of(0, "array"), syntax.SortKey{Descending: !ascending, NullsFirst: ascending})
 		},
-		"array_sort": func(c *call) Expr {
-			c.arity(1, 1)
-			return sorted(c.of(0, "array"), syntax.SortKey{})
-		},
+		"array_insert": arrayInsert,
+		"shuffle":      volatile(forms("array -> $1", "list_transform(list_sort(list_transform($1, lambda x, i: {'r': random(), 'i': i})), lambda p: $1[p.i])")),
 		"array_repeat": func(c *call) Expr {
 			c.arity(2, 2)
 			n := c.arg(1, intType)
@@ -118,6 +116,20 @@ func withElement(f func(array, element Expr) Expr) function {
 		}
 		return f(cast(a, arrayOf(t, a.Type.ContainsNull)), cast(x, t))
 	}
+}
+
+// arrayInsert counts from 1, or back from -1, which appends. It fills any gap with NULL.
+func arrayInsert(c *call) Expr {
+	c.arity(3, 3)
+	position := c.arg(1, intType)
+	c.args = []Expr{c.args[0], c.args[2]}
+	return withElement(func(a, x Expr) Expr {
+		sql := "CASE WHEN $2 = 0 THEN " + raise(errIndexZero, "a position starts at 1, or back from -1") +
+			" WHEN $2 > 0 THEN list_resize($1, $2 - 1) || [$3] || list_slice($1, $2, len($1))" +
+			" WHEN -$2 > len($1) THEN list_resize([$3], -$2 - len($1)) || $1" +
+			" ELSE list_slice($1, 1, len($1) + $2 + 1) || [$3] || list_slice($1, len($1) + $2 + 2, len($1)) END"
+		return computed(types.ArrayOf(x.Type), strict(sql, a, position), a, position, x).orNull()
+	})(c)
 }
 
 func (c *call) twoArrays() ([]Expr, types.Type) {

@@ -55,6 +55,7 @@ func conditionalFunctions() family {
 		"int":       castFunction(types.Integer),
 		"bigint":    castFunction(types.Long),
 		"float":     castFunction(types.Float),
+		"decimal":   fixed(1, func(_ syntax.Pos, a []Expr) Expr { return cast(a[0], types.DecimalOf(10, 0)) }),
 		"double":    castFunction(types.Double),
 		"string":    castFunction(types.String),
 		"binary":    castFunction(types.Binary),

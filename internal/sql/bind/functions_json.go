@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tarn/internal/engine/query/ducksql"
+	"tarn/internal/engine/query/scalars"
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
@@ -64,6 +65,11 @@ func jsonFunctions() family {
 				c.mismatch(0, "a struct, array, map or variant")
 			}
 			return Expr{SQL: toJSON(x.SQL, x.Type), Type: stringType, Nullable: true}
+		},
+		"schema_of_json": forms("string -> string", textInGo(scalars.JSONSchema, 1)),
+		"is_variant_null": func(c *call) Expr {
+			c.arity(1, 1)
+			return Expr{SQL: "coalesce(json_type(" + jsonOfVariant(c.arg(0, variantType).SQL) + ") = 'NULL', false)", Type: booleanType}
 		},
 		"from_json":       fromJSON,
 		"parse_json":      forms("string => variant?", "variant_normalize("+variantOfJSON.of("coalesce("+unrounded(validJSON)+", "+malformed+")")+")"),
@@ -130,20 +136,62 @@ func textAt(json, path Expr) Expr {
 	return Expr{SQL: text.fillOnce(("json_extract(" + lenientJSON() + ", $2)").fill(json.SQL, path.SQL)), Type: stringType, Nullable: true}
 }
 
-// extractPath is x:path.
+// colonPath is x:path.
+func colonPath(x Expr, n *syntax.Path) Expr {
+	if x.Type.Kind != types.String {
+		return extractPath(x, n.Path)
+	}
+	args := []string{x.SQL}
+	for _, step := range n.Steps {
+		kind := map[syntax.StepKind]string{
+			syntax.NameStep: scalars.KeyInAnyCase, syntax.StringStep: scalars.ExactKey, syntax.IndexStep: scalars.Position, syntax.StarStep: scalars.EachElement,
+		}[step.Kind]
+		args = append(args, ducksql.String(kind+step.Text))
+	}
+	list := "[" + commas(slice.Map(args, func(arg string) string { return "encode(" + arg + ")" })) + "]"
+	return Expr{SQL: "decode(" + inGoOnList(scalars.JSONAt, "$1").paste(list) + ")", Type: stringType, Nullable: true}
+}
+
+// extractPath takes a part of a variant.
 func extractPath(x Expr, text string) Expr {
 	steps, ok := jsonSteps(text)
 	switch {
+	case !ok && strings.Contains(text, "[*]"):
+		fail(fault.ErrUnsupported, x.pos, "[*] in the path of a variant is not supported; use variant_explode")
 	case !ok:
 		fail(syntax.ErrSyntax, x.pos, "%.80q is not a path; write one such as $.a.b[0]", text)
-	case x.Type.Kind == types.String:
-		return textAt(x, jsonPath(steps))
 	case x.Type.Kind != types.Variant:
 		fail(ErrTypeMismatch.Sub("UNEXPECTED_INPUT_TYPE"), x.pos, "a path applies to a VARIANT or to JSON in a STRING, not to %s; use a dot for a field", x.Type)
 	case slices.Contains(steps, jsonStep{}):
 		unsupported(x.pos, "an empty key in the path of a variant")
 	}
 	return Expr{SQL: as(variantAt(x.SQL, steps), variantType), Type: variantType, Nullable: true}
+}
+
+// jsonTuple returns the one row of json_tuple(text, keys...) as an array of a struct.
+func jsonTuple(c *call) Expr {
+	c.arity(2, many)
+	text, row := stable(c.arg(0, stringType)), types.StructOf()
+	for i := range c.args[1:] {
+		row.Fields = append(row.Fields, types.Field{Name: "c" + string(number(i)), Type: stringType, Nullable: true})
+	}
+	sql := pack(row, func(i int) string { return textAt(text, jsonPath([]jsonStep{{key: c.constant(i+1, stringType)}})).SQL })
+	return text.becomes(Expr{SQL: "[" + sql + "]", Type: arrayOf(row, false)})
+}
+
+// variantParts returns the rows of variant_explode as an array of structs.
+func variantParts(c *call) Expr {
+	c.arity(1, 1)
+	x := c.arg(0, variantType)
+	row := types.StructOf(types.Field{Name: "pos", Type: intType}, types.Field{Name: "key", Type: stringType, Nullable: true}, types.Field{Name: "value", Type: variantType})
+	parts := func(list template, fields ...string) template {
+		return "list_transform(" + list + ", lambda p, i: " + template(pack(row, func(i int) string { return fields[i] })) + ")"
+	}
+	const position = "CAST(i - 1 AS INTEGER)"
+	member := variantOfJSON.fill(`json_extract($1, '/' || replace(replace(p, '~', '~0'), '/', '~1'))`)
+	sql := "CASE json_type($1) WHEN 'ARRAY' THEN " + parts("json_extract($1, '$[*]')", position, as("NULL", stringType), variantOfJSON.fill("p")) +
+		" WHEN 'OBJECT' THEN " + parts("list_sort(json_keys($1))", position, "p", member) + " END"
+	return x.becomes(Expr{SQL: sql.fillOnce(jsonOfVariant(x.SQL)), Type: arrayOf(row, false), Nullable: true})
 }
 
 func variantGet(try bool) function {
@@ -158,13 +206,9 @@ func variantGet(try bool) function {
 }
 
 func fromJSON(c *call) Expr {
-	c.arity(2, 2)
-	text := c.constant(1, stringType)
-	t, err := syntax.ParseType(text)
-	if err != nil {
-		t = must(syntax.ParseType("STRUCT<" + text + "\n>"))
-	}
-	t = withNulls(syntax.Stored(t))
+	c.arity(2, 3)
+	c.options(2, "mode")
+	t := c.schemaArgument(1)
 	if !isNested(t) {
 		fail(ErrTypeMismatch.Sub("INVALID_JSON_SCHEMA"), c.args[1].pos, "from_json gives a struct, array or map, not %s", t)
 	}

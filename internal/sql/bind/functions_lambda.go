@@ -3,6 +3,7 @@ package bind
 import (
 	"strconv"
 
+	"tarn/internal/ground/fault"
 	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 	"tarn/internal/sql/syntax"
@@ -35,6 +36,15 @@ func lambdaFunctions() family {
 			}
 			return mapped("list_transform", computed(a.Type, strict("list_zip($1, $2)", a, b), a, b), pair, body)
 		},
+		"array_sort": sortArray,
+		"map_zip_with": func(c *call) Expr {
+			c.arity(3, 3)
+			a, b, key := stable(c.of(0, "map")), stable(c.of(1, "map")), c.newName("v")
+			both, t := unify(c.node.Pos, c.node.Name, mapKeys(a), mapKeys(b))
+			k := Expr{SQL: key, Type: *t.Element}
+			keys := computed(t, strict(firstOfEach.of("list_concat($1, $2)"), both...), both...)
+			return buildMap(keys, mapped("list_transform", keys, key, c.lambda(2, 3, k, lookUp(a, k), lookUp(b, k))))
+		},
 		"map_filter": func(c *call) Expr {
 			m, entry, body := c.overEntries()
 			return computed(m.Type, "map_from_entries($1)", mapped("list_filter", mapEntries(m), entry, boolean(body)))
@@ -48,6 +58,25 @@ func lambdaFunctions() family {
 			return buildMap(mapKeys(stable(m)), mapped("list_transform", mapEntries(m), entry, body))
 		},
 	}
+}
+
+// sortArray puts each element after those that the comparator ranks below it, and after its earlier equals.
+func sortArray(c *call) Expr {
+	c.arity(1, 2)
+	a := c.of(0, "array")
+	if len(c.args) == 1 {
+		return sorted(a, syntax.SortKey{})
+	}
+	list, x, y := c.newName("v"), c.newName("v"), c.newName("v")
+	element := func(name string) Expr { return Expr{SQL: name, Type: *a.Type.Element, Nullable: a.Type.ContainsNull} }
+	order := c.lambda(1, 2, element(y), element(x))
+	if order.Type.Kind != types.Integer {
+		c.mismatch(1, "a lambda that gives an INT")
+	}
+	undecided := raise(fault.Class{Name: "COMPARATOR_RETURNS_NULL", State: "22004"}, "the comparator gave NULL; have it give -1, 0 or 1")
+	below := "len(list_filter(" + list + ", lambda " + y + ": coalesce(" + order.SQL + ", " + string(undecided) + ") < 0))"
+	ranks := "list_transform(" + list + ", lambda " + x + ": " + below + ")"
+	return Expr{SQL: "list_transform([" + a.SQL + "], lambda " + list + ": list_select(" + list + ", list_grade_up(" + ranks + ")))[1]", Type: a.Type, Nullable: a.Nullable}
 }
 
 // lambda binds the body of an argument, whose parameters take the first of the values.

@@ -9,6 +9,15 @@ import (
 
 const notANumber template = "CAST('nan' AS DOUBLE)"
 
+// hypotenuse takes the longer side first, and scales sides whose squares would overflow or vanish.
+const hypotenuse template = "CASE WHEN $1 BETWEEN 1e-150 AND 1e150 THEN sqrt($1 * $1 + $2 * $2) " +
+	"WHEN $1 = 0 OR NOT isfinite($1) THEN $1 ELSE $1 * sqrt(1 + pow($2 / $1, 2)) END"
+
+// widthBucket takes a value, where the first bucket starts and the last ends, and their number.
+const widthBucket template = "CASE WHEN $4 > 0 AND $2 <> $3 AND isfinite($2) AND isfinite($3) AND NOT isnan($1) THEN " +
+	"CASE WHEN if($2 < $3, $1 < $2, $1 > $2) THEN 0 WHEN if($2 < $3, $1 >= $3, $1 <= $3) THEN $4 + 1 " +
+	"ELSE CAST(floor($4 * ($1 - $2) / ($3 - $2)) AS BIGINT) + 1 END END"
+
 func mathFunctions() family {
 	plain := func(sql template) function { return forms("double -> double?", sql) }
 	// DuckDB raises an error outside a function's domain, where Spark has NaN.
@@ -30,30 +39,43 @@ func mathFunctions() family {
 			c.arity(1, 1)
 			return unary("+", c.args[0])
 		},
-		"sign signum":        plain("CASE WHEN $1 = 0 OR isnan($1) THEN $1 ELSE sign($1) END"),
-		"ceil ceiling":       toWhole("ceil"),
-		"floor":              toWhole("floor"),
-		"round":              round(false),
-		"bround":             round(true),
-		"rint":               plain("CASE WHEN abs($1 - trunc($1)) = 0.5 THEN 2 * round($1 / 2) ELSE round($1) END"),
-		"sqrt":               within("$1 >= 0", "sqrt($1)"),
-		"cbrt":               plain("CASE WHEN pow(round(cbrt($1)), 3) = $1 THEN round(cbrt($1)) ELSE cbrt($1) END"),
-		"exp":                plain("exp($1)"),
-		"ln":                 plain(ln),
-		"log":                forms("double -> double?", ln, "double, double -> double?", "CASE WHEN $1 > 0 AND $2 > 0 THEN ln($2) / ln($1) END"),
-		"log10":              plain("CASE WHEN $1 > 0 THEN log10($1) END"),
-		"log2":               plain("CASE WHEN $1 > 0 THEN ln($1) / ln(2) END"),
-		"pow power":          forms("double, double -> double", "CASE WHEN abs($1) = 1 AND NOT isfinite($2) THEN "+notANumber+" ELSE pow($1, $2) END"),
-		"sin":                within(finite, "sin($1)"),
-		"cos":                within(finite, "cos($1)"),
-		"tan":                within(finite, "tan($1)"),
-		"asin":               within("abs($1) <= 1", "asin($1)"),
-		"acos":               within("abs($1) <= 1", "acos($1)"),
-		"atan":               plain("atan($1)"),
-		"atan2":              forms("double, double -> double", "atan2($1 + 0, $2 + 0)"),
-		"sinh":               plain("sinh($1)"),
-		"cosh":               plain("cosh($1)"),
-		"tanh":               plain("tanh($1)"),
+		"sign signum":  plain("CASE WHEN $1 = 0 OR isnan($1) THEN $1 ELSE sign($1) END"),
+		"ceil ceiling": toWhole("ceil"),
+		"floor":        toWhole("floor"),
+		"round":        round(false),
+		"bround":       round(true),
+		"rint":         plain("CASE WHEN abs($1 - trunc($1)) = 0.5 THEN 2 * round($1 / 2) ELSE round($1) END"),
+		"sqrt":         within("$1 >= 0", "sqrt($1)"),
+		"cbrt":         plain("CASE WHEN pow(round(cbrt($1)), 3) = $1 THEN round(cbrt($1)) ELSE cbrt($1) END"),
+		"exp":          plain("exp($1)"),
+		"ln":           plain(ln),
+		"log":          forms("double -> double?", ln, "double, double -> double?", "CASE WHEN $1 > 0 AND $2 > 0 THEN ln($2) / ln($1) END"),
+		"log10":        plain("CASE WHEN $1 > 0 THEN log10($1) END"),
+		"log2":         plain("CASE WHEN $1 > 0 THEN ln($1) / ln(2) END"),
+		"pow power":    forms("double, double -> double", "CASE WHEN abs($1) = 1 AND NOT isfinite($2) THEN "+notANumber+" ELSE pow($1, $2) END"),
+		"sin":          within(finite, "sin($1)"),
+		"cos":          within(finite, "cos($1)"),
+		"tan":          within(finite, "tan($1)"),
+		"asin":         within("abs($1) <= 1", "asin($1)"),
+		"acos":         within("abs($1) <= 1", "acos($1)"),
+		"atan":         plain("atan($1)"),
+		"atan2":        forms("double, double -> double", "atan2($1 + 0, $2 + 0)"),
+		"sinh":         plain("sinh($1)"),
+		"cosh":         plain("cosh($1)"),
+		"tanh":         plain("tanh($1)"),
+		"acosh":        within("$1 >= 1", "ln($1 + sqrt($1 * $1 - 1))"),
+		"asinh":        plain("asinh($1)"),
+		"atanh":        within("abs($1) <= 1", "CASE WHEN abs($1) = 1 THEN $1 * CAST('inf' AS DOUBLE) ELSE atanh($1) END"),
+		"cot":          within(finite, "1 / tan($1)"),
+		"csc":          within(finite, "1 / sin($1)"),
+		"sec":          within(finite, "1 / cos($1)"),
+		// These two make up for the digits that 1 + $1 and exp($1) lose near 0.
+		"log1p":              plain("CASE WHEN 1 + $1 = 1 OR $1 = CAST('inf' AS DOUBLE) THEN $1 WHEN $1 > -1 THEN ln(1 + $1) * ($1 / ((1 + $1) - 1)) END"),
+		"expm1":              plain("CASE WHEN exp($1) = 1 THEN $1 WHEN abs($1) < 0.5 THEN (exp($1) - 1) * $1 / ln(exp($1)) ELSE exp($1) - 1 END"),
+		"hypot":              forms("double, double => double", hypotenuse.of("greatest(abs($1), abs($2))", "least(abs($1), abs($2))")),
+		"randn":              volatile(forms("-> double", "(sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random()))")),
+		"uniform":            volatile(uniform),
+		"width_bucket":       forms("double, double, double, bigint -> bigint?", widthBucket),
 		"degrees":            plain("degrees($1)"),
 		"radians":            plain("radians($1)"),
 		"pi":                 forms("-> double", "pi()"),
@@ -74,6 +96,12 @@ func mathFunctions() family {
 		"try_divide":         tryDivision("/"),
 		"try_mod":            tryDivision("%"),
 	}
+}
+
+func uniform(c *call) Expr {
+	c.arity(2, 2)
+	bounds, t := unify(c.node.Pos, "uniform", c.of(0, "numeric"), c.of(1, "numeric"))
+	return cast(computed(doubleType, "($1 + random() * ($2 - $1))", cast(bounds[0], doubleType), cast(bounds[1], doubleType)), t)
 }
 
 func operator(op string) function {

@@ -30,6 +30,10 @@ func patternFunctions() family {
 		"regexp_count": withRegexp(2, 2, func(_ *call, r pattern) Expr {
 			return r.apply(intType, "CAST(len(regexp_extract_all($1, $2)) AS INTEGER)")
 		}),
+		"regexp_instr": withRegexp(2, 2, func(_ *call, r pattern) Expr {
+			before := literal("^((?s:.*?))(?:"+r.compiled.String()+")", stringType)
+			return r.apply(intType, "CAST(CASE WHEN regexp_matches($1, $2) THEN length(regexp_extract($1, $3, 1)) + 1 WHEN $1 IS NOT NULL THEN 0 END AS INTEGER)", before)
+		}),
 		"regexp_replace": withRegexp(3, 3, replaceMatches),
 		"split":          withRegexp(2, 3, split),
 	}

@@ -17,6 +17,10 @@ const (
 	initcap template = "CASE WHEN $1 IS NOT NULL THEN " + ducksql.Title + "($1) END"
 )
 
+// randomText has $1 letters and digits.
+const randomText template = "array_to_string(list_transform(range($1), lambda i: " +
+	"'0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ'[1 + CAST(floor(random() * 62) AS INTEGER)]), '')"
+
 func stringFunctions() family {
 	trim := func(name template) function {
 		return forms("string -> string", name+"($1, ' ')", "string, string -> string", name+"($2, $1)")
@@ -45,6 +49,7 @@ func stringFunctions() family {
 		"lpad":             textOnly(pad("lpad")),
 		"rpad":             textOnly(pad("rpad")),
 		"repeat":           forms("string, int -> string", "repeat($1, $2)"),
+		"randstr":          volatile(forms("int -> string", randomText)),
 		"space":            forms("int -> string", "repeat(' ', $1)"),
 		"reverse":          forms("string => string", "array_to_string(list_reverse(string_split($1, '')), '')", "array => $1", "list_reverse($1)"),
 		"replace":          forms("string, string, string='' -> string", "replace($1, $2, $3)"),

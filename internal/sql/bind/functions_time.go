@@ -11,6 +11,13 @@ import (
 
 var errTimeZone = fault.Class{Name: "INVALID_TIMEZONE", State: "22009"}
 
+// clockOfFields is the wall clock that has the clockFields, or NULL if there is none.
+const (
+	clockFields   template = "int, int, int, int, int, decimal(16,6)"
+	clockOfFields template = "CASE WHEN $4 < 24 AND $6 >= 0 AND $6 <= 60 THEN TRY_CAST(printf('%04d-%d-%d %02d:%02d:00', $1, $2, $3, $4, $5) AS TIMESTAMP) + " +
+		"to_microseconds(CAST($6 * 1000000::DECIMAL(20,0) AS BIGINT)) END"
+)
+
 func timeFunctions() family {
 	ofDate := func(sql template) function { return forms("date -> int", sql) }
 	ofClock := func(sql template) function { return forms("local -> int", sql) }
@@ -26,6 +33,11 @@ func timeFunctions() family {
 	const daysInto = "(day($1) * 86400 + hour($1) * 3600 + minute($1) * 60 + second($1))"
 	const months template = "(date_diff('month', $2, $1) + CASE WHEN day($1) = day($2) OR day($1 + INTERVAL 1 DAY) = 1 AND day($2 + INTERVAL 1 DAY) = 1 " +
 		"THEN 0 ELSE (" + daysInto + " - (day($2) * 86400 + hour($2) * 3600 + minute($2) * 60 + second($2))) / 2678400 END)"
+	makeTimestamp := func(otherwise template) function {
+		clock := "coalesce(" + clockOfFields + ", " + otherwise + ")"
+		return forms(clockFields+" => timestamp?", toInstant.of(clock),
+			clockFields+", string => timestamp?", toInstant.of(strict(inKnownZone(fromZone), null(localType)).of(clock, "$7")))
+	}
 	badField := raise(errDatetimeField, "a field of the date or time is out of range; correct it")
 	return family{
 		"year":           ofDate("year($1)"),
@@ -55,10 +67,11 @@ func timeFunctions() family {
 		"trunc":                      truncateDate,
 		"date_trunc":                 truncateTime,
 
-		"make_date": forms("int, int, int => date", "coalesce(TRY_CAST(printf('%04d-%d-%d', $1, $2, $3) AS DATE), "+badField+")"),
-		"make_timestamp": forms("int, int, int, int, int, decimal(16,6) => timestamp", toInstant.of(
-			"coalesce(CASE WHEN $4 < 24 AND $6 >= 0 AND $6 <= 60 THEN TRY_CAST(printf('%04d-%d-%d %02d:%02d:00', $1, $2, $3, $4, $5) AS TIMESTAMP) + "+
-				"to_microseconds(CAST($6 * 1000000::DECIMAL(20,0) AS BIGINT)) END, "+badField+")")),
+		"make_date":                                 forms("int, int, int => date", "coalesce(TRY_CAST(printf('%04d-%d-%d', $1, $2, $3) AS DATE), "+badField+")"),
+		"make_timestamp make_timestamp_ltz":         makeTimestamp(badField),
+		"try_make_timestamp try_make_timestamp_ltz": makeTimestamp("NULL"),
+		"make_timestamp_ntz":                        forms(clockFields+" => timestamp_ntz", "coalesce("+clockOfFields+", "+badField+")"),
+		"try_make_timestamp_ntz":                    forms(clockFields+" -> timestamp_ntz?", clockOfFields),
 		"make_dt_interval": forms("int=0, int=0, int=0, decimal(18,6)=0 -> interval day to second",
 			"CAST(((CAST($1 AS BIGINT) * 24 + $2) * 60 + $3) * 60000000 + CAST($4 * 1000000::DECIMAL(20,0) AS BIGINT) AS BIGINT)"),
 		"make_ym_interval": forms("int=0, int=0 -> interval year to month", "($1 * 12 + $2)"),
@@ -89,11 +102,11 @@ func timeFunctions() family {
 			return move(toZone, at, c.arg(last-1, stringType))
 		},
 
-		"to_date":          parseAs(dateType, false),
-		"try_to_date":      parseAs(dateType, true),
-		"to_timestamp":     parseAs(timestampType, false),
-		"try_to_timestamp": parseAs(timestampType, true),
-		"to_timestamp_ntz": parseAs(localType, false),
+		"to_date":                       parseAs(dateType, false),
+		"try_to_date":                   parseAs(dateType, true),
+		"to_timestamp to_timestamp_ltz": parseAs(timestampType, false),
+		"try_to_timestamp":              parseAs(timestampType, true),
+		"to_timestamp_ntz":              parseAs(localType, false),
 		"unix_timestamp to_unix_timestamp": func(c *call) Expr {
 			if len(c.args) == 0 {
 				c.args = append(c.args, timeLiteral(c.session.Now, timestampType))
@@ -108,13 +121,7 @@ func timeFunctions() family {
 			c.arity(2, 2)
 			return c.formatTime(c.arg(0, timestampType))
 		},
-		"to_char to_varchar": func(c *call) Expr {
-			c.arity(2, 2)
-			if !isDatetime(c.args[0].Type) {
-				unsupported(c.node.Pos, "%s of anything but a date or timestamp", c.node.Name)
-			}
-			return c.formatTime(c.arg(0, timestampType))
-		},
+		"to_char to_varchar": toChar,
 	}
 }
 

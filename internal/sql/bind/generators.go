@@ -11,7 +11,7 @@ import (
 )
 
 func generatorNames() []string {
-	return []string{"explode", "explode_outer", "inline", "inline_outer", "posexplode", "posexplode_outer", "stack"}
+	return []string{"explode", "explode_outer", "inline", "inline_outer", "json_tuple", "posexplode", "posexplode_outer", "stack", "variant_explode", "variant_explode_outer"}
 }
 
 func isGenerator(name string) bool { return slices.Contains(generatorNames(), name) }
@@ -55,15 +55,15 @@ func stack(c *call) Expr {
 func (s *scope) generate(n *syntax.Call, outer bool) []column {
 	c := &call{scope: s, node: n, args: s.bindAll(n.Args)}
 	c.checkModifiers(n.Name, scalarRole)
-	if n.Name == "stack" {
-		c.args = []Expr{stack(c)}
+	name, outerName := strings.CutSuffix(n.Name, "_outer")
+	if rows, ok := map[string]function{"stack": stack, "json_tuple": jsonTuple, "variant_explode": variantParts}[name]; ok {
+		name, c.args = "inline", []Expr{rows(c)}
 	}
 	c.arity(1, 1)
 	if n.Over != nil {
 		fail(errWindow, n.Pos, "%s is not a window function; remove OVER", n.Name)
 	}
 	x := c.args[0]
-	name, outerName := strings.CutSuffix(n.Name, "_outer")
 	outer = outer || outerName
 	var columns []column
 	add := func(name string, list Expr) {
@@ -77,7 +77,7 @@ func (s *scope) generate(n *syntax.Call, outer bool) []column {
 	lists := map[string]Expr{"col": x}
 	names := []string{"col"}
 	switch {
-	case name == "inline" || name == "stack":
+	case name == "inline":
 		if x.Type.Kind != types.Array || x.Type.Element.Kind != types.Struct {
 			c.mismatch(0, "an array of structs")
 		}

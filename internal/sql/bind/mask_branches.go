@@ -104,8 +104,8 @@ func (m maskBody) callReturnsValue(n *syntax.Call) string {
 	if f == nil || !keepsValues(m.stored, f.Returns) {
 		return "false"
 	}
-	args := make([]Expr, len(n.Args))
-	for i, arg := range n.Args {
+	args := make([]Expr, len(f.Parameters))
+	for i, arg := range f.arguments(n) {
 		args[i] = cast(m.bind(arg), f.Parameters[i].Type)
 	}
 	analysed := analyse(*f, func(body *scope) maskBody { return maskBody{scope: body, value: m.value, stored: m.stored} })

@@ -107,8 +107,12 @@ func (e environment) query(q *syntax.Query) result {
 		}
 		inner := e
 		inner.targets, names[key] = nil, true
-		r := inner.query(with.Query).renamed(with.Columns, with.Query.Pos).sealed().released()
-		ctes[i] = &cte{name: with.Name, alias: e.newName("q"), result: r, outer: e.ctes}
+		ctes[i] = &cte{name: with.Name, alias: e.newName("q"), outer: e.ctes}
+		if union, ok := recursiveUnion(with); ok {
+			ctes[i].result = inner.recursive(with, union, ctes[i].alias).sealed()
+		} else {
+			ctes[i].result = inner.query(with.Query).renamed(with.Columns, with.Query.Pos).sealed().released()
+		}
 		e.ctes = ctes[i]
 	}
 	r := e.ordered(q)
@@ -126,7 +130,11 @@ func (e environment) query(q *syntax.Query) result {
 		}
 	}
 	if definitions != nil {
-		r.sql = "WITH " + commas(definitions) + " " + r.sql
+		keyword := "WITH "
+		if q.With[0].IsRecursive {
+			keyword = "WITH RECURSIVE "
+		}
+		r.sql = keyword + commas(definitions) + " " + r.sql
 	}
 	return r
 }
@@ -163,7 +171,7 @@ func (e environment) rowCount(keyword string, node syntax.Expr) (clause string, 
 		return "", 0
 	}
 	x := e.root().over(nil).bind(node)
-	if isIntegral(x.Type) && x.uses == 0 {
+	if isIntegral(x.Type) && x.uses&^usesSession == 0 {
 		if n, ok := e.value(x).(int64); ok && n >= 0 {
 			return keyword + strconv.FormatInt(n, 10), n
 		}

@@ -16,21 +16,28 @@ import (
 // Failures of functions written in SQL, and of the policies that call them.
 var (
 	ErrRecursiveFunction = fault.Class{Name: "CYCLIC_FUNCTION_REFERENCE", State: "42887"}
+	errArguments         = fault.Class{Name: "INVALID_ROUTINE_ARGUMENTS", State: "4274K"}
 	ErrPolicy            = fault.Class{Name: "ROW_COLUMN_ACCESS_POLICY_INVALID", State: "42K09"}
 )
 
-// Routines is a Resolver that also knows functions written in SQL, and groups.
+// Routines is a Resolver that also knows functions written in SQL, variables and groups.
 type Routines interface {
 	// Function returns nil if there is none of that name.
 	Function(ctx context.Context, name syntax.Name, in Namespace) (*Function, error)
+	// Variable takes what VariableName gives. It finds none for a stored view or function.
+	Variable(key string, in Namespace) (Variable, bool)
 	// Groups returns those of the session's user, in lower case.
 	Groups(ctx context.Context) ([]string, error)
 }
 
-// Function is a scalar function written in SQL. Its body is put in place of a call.
+// Function is a function written in SQL. Its body is put in place of a call.
 type Function struct {
 	Name       []string
 	Parameters []types.Field
+	// Defaults has the SQL of each parameter's default, or "".
+	Defaults []string
+	// IsTable is true if Body is a query. Returns is then a struct of its columns.
+	IsTable bool
 	// Returns has no kind while it is being inferred.
 	Returns types.Type
 	Body    string
@@ -52,14 +59,78 @@ func IsBuiltin(name string) bool {
 func (b *Binder) Function(f *Function) (types.Type, error) {
 	return catch(func() types.Type {
 		_, inputs := b.newScan(&Relation{Schema: types.StructOf(f.Parameters...)}, b.newName("t"))
-		return b.inline(f, slice.Map(inputs, func(c column) Expr { return c.Expr }), syntax.Pos{Line: 1, Column: 1}).Type
+		args, pos := slice.Map(inputs, func(c column) Expr { return c.Expr }), syntax.Pos{Line: 1, Column: 1}
+		b.checkDefaults(f)
+		if f.IsTable {
+			return b.inlineTable(f, args, pos).rowType()
+		}
+		return b.inline(f, args, pos).Type
 	})
 }
 
+// checkDefaults takes only constants, as a default is bound where the function is called.
+func (b *Binder) checkDefaults(f *Function) {
+	for i, text := range f.Defaults {
+		if text == "" {
+			continue
+		}
+		parameter := f.Parameters[i]
+		if x := b.root().over(nil).bind(must(syntax.ParseExpr(text))); x.uses != 0 || !implicit(x.Type, parameter.Type) {
+			fail(errArguments, syntax.Pos{}, "the default of %s must be a constant of the type %s", syntax.QuoteName(parameter.Name), parameter.Type)
+		}
+	}
+}
+
+// arguments returns those of a call in the order of the parameters, with defaults for any that it leaves out.
+func (f *Function) arguments(n *syntax.Call) []syntax.Expr {
+	var args []syntax.Expr
+	named := map[string]syntax.Expr{}
+	for _, node := range n.Args {
+		if arg, isNamed := node.(*syntax.NamedArg); isNamed && named[strings.ToLower(arg.Name)] == nil {
+			named[strings.ToLower(arg.Name)] = arg.X
+		} else if len(named) > 0 {
+			fail(errArguments, node.Position(), "after a named argument, each of %s needs a name of its own", f)
+		} else {
+			args = append(args, node)
+		}
+	}
+	for i := len(args); i < len(f.Parameters); i++ {
+		name := strings.ToLower(f.Parameters[i].Name)
+		switch {
+		case named[name] != nil:
+			args = append(args, named[name])
+			delete(named, name)
+		case f.Defaults[i] != "":
+			args = append(args, must(syntax.ParseExpr(f.Defaults[i])))
+		case len(named) > 0:
+			fail(errArguments, n.Pos, "the call of %s has no value for %s; give it one", f, syntax.QuoteName(name))
+		default:
+			return args
+		}
+	}
+	for name := range named {
+		fail(errArguments, n.Pos, "%s has no parameter %s, or is given it twice; check the call", f, syntax.QuoteName(name))
+	}
+	return args
+}
+
+// refuseNamesake keeps a built-in function from silently standing in for a user's own, in a mask least of all.
+func (s *scope) refuseNamesake(n *syntax.Call) {
+	if f, _ := catch(func() *Function { return s.sqlFunction(n) }); f != nil {
+		fail(fault.Class{Name: "AMBIGUOUS_ROUTINE", State: "42725"}, n.Pos, "%s could be %s or system.builtin.%s; write one of those", n.Name, f, n.Name)
+	}
+}
+
 // routine returns, as a builtin, the function written in SQL that a call names, if there is one.
-func (s *scope) routine(n *syntax.Call) (builtin, bool) {
+// It also returns the call with each argument in its place.
+func (s *scope) routine(n *syntax.Call) (builtin, *syntax.Call, bool) {
 	f := s.sqlFunction(n)
-	return builtin{bind: func(c *call) Expr { return c.invoke(f) }}, f != nil
+	if f == nil {
+		return builtin{}, n, false
+	}
+	positional := *n
+	positional.Args = f.arguments(n)
+	return builtin{bind: func(c *call) Expr { return c.invoke(f) }}, &positional, true
 }
 
 func (s *scope) sqlFunction(n *syntax.Call) *Function {
@@ -72,12 +143,17 @@ func (s *scope) sqlFunction(n *syntax.Call) *Function {
 	return must(routines.Function(s.ctx, name, s.namespace))
 }
 
-func (c *call) invoke(f *Function) Expr {
+func (c *call) argumentsOf(f *Function) []Expr {
 	c.arity(len(f.Parameters), len(f.Parameters))
 	args := make([]Expr, len(c.args))
 	for i, parameter := range f.Parameters {
 		args[i] = c.arg(i, parameter.Type)
 	}
+	return args
+}
+
+func (c *call) invoke(f *Function) Expr {
+	args := c.argumentsOf(f)
 	// These have one value however often the body names them, even in a lambda.
 	x, ok := c.inlineOnce(f, args, usesVolatile|usesWindow|usesSubquery)
 	if !ok {
@@ -107,9 +183,27 @@ func (c *call) inlineOnce(f *Function, args []Expr, first uses) (x Expr, ok bool
 	return x, fields == nil || !x.HasSubquery()
 }
 
-// inline binds the body of a function, which sees its arguments and nothing else of
-// the statement.
+// inline binds the body of a scalar function.
 func (b *Binder) inline(f *Function, args []Expr, pos syntax.Pos) Expr {
+	if f.IsTable {
+		fail(fault.Class{Name: "NOT_A_SCALAR_FUNCTION", State: "42887"}, pos, "%s gives a table; call it in FROM", f)
+	}
+	bindBody := f.bindBody
+	if bindBody == nil {
+		bindBody = (*scope).bind
+	}
+	return inBodyOf(b, f, args, pos, func(parameters *scope) Expr {
+		x := bindBody(parameters, must(syntax.ParseExpr(f.Body)))
+		forbid(x, manyRows, errMisplaced, "RETURN")
+		if f.Returns.Kind == "" {
+			return x
+		}
+		return cast(x, f.Returns)
+	})
+}
+
+// inBodyOf binds the body of a function, which sees its arguments and nothing else of the statement.
+func inBodyOf[T any](b *Binder, f *Function, args []Expr, pos syntax.Pos, bindBody func(parameters *scope) T) T {
 	label := "function " + f.String()
 	if slices.Contains(b.views, label) {
 		fail(ErrRecursiveFunction, pos, "the function %s would call itself (%s); redefine one of these", f, strings.Join(append(b.views, label), " -> "))
@@ -120,27 +214,16 @@ func (b *Binder) inline(f *Function, args []Expr, pos syntax.Pos) Expr {
 	}
 	b.spend(pos, len(f.Body))
 	b.views = append(b.views, label)
-	x, err := catch(func() Expr {
-		bindBody := f.bindBody
-		if bindBody == nil {
-			bindBody = (*scope).bind
-		}
-		x := bindBody(environment{Binder: b, namespace: f.Namespace}.over(parameters), must(syntax.ParseExpr(f.Body)))
-		forbid(x, manyRows, errMisplaced, "RETURN")
-		if f.Returns.Kind == "" {
-			return x
-		}
-		return cast(x, f.Returns)
-	})
+	body, err := catch(func() T { return bindBody(environment{Binder: b, namespace: f.Namespace}.over(parameters)) })
 	b.views = b.views[:len(b.views)-1]
 	if err != nil && !errors.Is(err, ErrRecursiveFunction) {
 		err = fault.ClassOf(err).New("in the function %s: %w", f, err)
 	}
-	return must(x, err)
+	return must(body, err)
 }
 
-// CallsRoutine reports whether x calls a function written in SQL.
-func (x Expr) CallsRoutine() bool { return x.uses&usesRoutine != 0 }
+// CallsRoutine reports whether x calls a function written in SQL, or reads a variable.
+func (x Expr) CallsRoutine() bool { return x.uses&(usesRoutine|usesSession) != 0 }
 
 func isMember(c *call) Expr {
 	c.arity(1, 1)
@@ -168,7 +251,7 @@ func sessionFunctions() family {
 		"current_schema current_database":   constant(func(s Session) Expr { return literal(s.Namespace.Schema, stringType) }),
 		"current_timezone":                  constant(func(Session) Expr { return literal("UTC", stringType) }),
 		"current_date curdate":              constant(func(s Session) Expr { return timeLiteral(s.Now, dateType) }),
-		"current_timestamp now":             constant(func(s Session) Expr { return timeLiteral(s.Now, timestampType) }),
+		"current_timestamp now getdate":     constant(func(s Session) Expr { return timeLiteral(s.Now, timestampType) }),
 		"localtimestamp":                    constant(func(s Session) Expr { return timeLiteral(s.Now, localType) }),
 		"is_account_group_member is_member": isMember,
 		"uuid":                              volatile(forms("-> string", "CAST(uuid() AS VARCHAR)")),

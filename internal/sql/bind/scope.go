@@ -43,6 +43,10 @@ type scope struct {
 	group        *grouping
 	inAggregate  bool
 	seen         traits
+	// pivoted, within a PIVOT, is the condition for the rows that aggregates take.
+	pivoted syntax.Expr
+	// onUse, if set, is told of each input that is read.
+	onUse func(column)
 }
 
 func (e environment) over(columns []column) *scope {
@@ -112,6 +116,9 @@ func (s *scope) reference(name syntax.Name) Expr {
 			return x
 		}
 	}
+	if x, ok := s.variable(name); ok {
+		return x
+	}
 	switch word := strings.ToLower(name.String()); word {
 	case "current_date", "current_timestamp", "current_user", "session_user", "user":
 		return s.bind(&syntax.Call{Pos: name.Pos, Name: word})
@@ -157,6 +164,9 @@ func (s *scope) alias(c column, name syntax.Name, parts int) Expr {
 // use reads an input column.
 func (s *scope) use(c column, name syntax.Name) Expr {
 	c.markRead()
+	if s.onUse != nil {
+		s.onUse(c)
+	}
 	x := c.Expr
 	x.pos, x.uses, x.loose = name.Pos, usesColumn|c.uses&usesMasked, &name
 	return s.grouped(x)

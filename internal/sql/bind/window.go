@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"strings"
 
 	"tarn/internal/ground/fault"
@@ -16,6 +17,9 @@ func (c *call) overRows(f function) Expr {
 	c.bindArguments(false)
 	if c.node.Filter != nil {
 		c.filter = c.condition(c.node.Filter, "FILTER", manyRows).SQL
+	}
+	if c.pivoted != nil {
+		c.filter = "(" + c.bind(c.pivoted).SQL + " AND " + cmp.Or(c.filter, "true") + ")"
 	}
 	if !grouping {
 		c.window = c.overClause()

@@ -156,8 +156,9 @@ type (
 	// Path is X:a.b[0]. The path is in the form $.a.b[0].
 	Path struct {
 		Pos
-		X    Expr
-		Path string
+		X     Expr
+		Path  string
+		Steps []Step
 	}
 	// Subquery is a query that gives one value.
 	Subquery struct {
@@ -169,6 +170,23 @@ type (
 		Pos
 		Query *Query
 	}
+)
+
+// Step is one step of a Path.
+type Step struct {
+	Kind StepKind
+	Text string
+}
+
+// StepKind tells .name, ['string'], [0] and [*] apart.
+type StepKind int
+
+// The kinds of step.
+const (
+	NameStep StepKind = iota
+	StringStep
+	IndexStep
+	StarStep
 )
 
 // When is a branch of a Case.
@@ -214,6 +232,9 @@ type Query struct {
 type CTE struct {
 	Alias
 	Query *Query
+	// IsRecursive is true after WITH RECURSIVE. MaxLevels is 0 unless it was given.
+	IsRecursive bool
+	MaxLevels   int
 }
 
 // Body is a *Select, *Values, *SetOperation or *Query.

@@ -14,14 +14,17 @@ const (
 
 type (
 	// CreateFunction is CREATE [OR REPLACE] FUNCTION. Returns is nil if it is left to
-	// the body, and Body is an expression's source.
+	// the body, and Body is an expression's source. A table function returns a struct of its columns.
 	CreateFunction struct {
 		Pos
 		Name                 Name
 		Replace, IfNotExists bool
-		Parameters           []types.Field
-		Returns              *types.Type
-		Comment, Body        string
+		Temporary, IsTable   bool
+		// Defaults has the source of each parameter's default, or "".
+		Defaults      []string
+		Parameters    []types.Field
+		Returns       *types.Type
+		Comment, Body string
 	}
 	// Guard is a function and the columns that it is called on.
 	Guard struct {
@@ -41,18 +44,23 @@ type (
 	}
 )
 
-func (p *parser) createFunction(pos Pos, replace bool) Statement {
-	s := &CreateFunction{Pos: pos, Replace: replace, IfNotExists: p.ifNotExists(replace), Name: p.name()}
+func (p *parser) createFunction(s *CreateFunction) Statement {
+	s.IfNotExists, s.Name = p.ifNotExists(s.Replace), p.name()
 	s.Parameters = possiblyEmptyList(p, func() types.Field {
 		parameter := types.Field{Name: p.identifier(), Type: p.dataType(), Nullable: true}
-		p.refuse("pass that value in each call", "DEFAULT")
+		var value string
+		if p.accept("DEFAULT") {
+			value = p.storedExpr().Text
+		}
+		s.Defaults = append(s.Defaults, value)
 		if p.accept("COMMENT") {
 			p.text()
 		}
 		return parameter
 	})
-	p.refuse("use a view", "RETURNS TABLE")
-	if p.accept("RETURNS") {
+	if s.IsTable = p.accept("RETURNS TABLE"); s.IsTable && p.at("(") {
+		s.Returns = new(Stored(types.StructOf(parenList(p, p.structField)...)))
+	} else if p.accept("RETURNS") {
 		s.Returns = new(p.dataType())
 	}
 	for {
@@ -64,7 +72,7 @@ func (p *parser) createFunction(pos Pos, replace bool) Statement {
 	}
 	p.refuse("write the body in SQL, after RETURN", "LANGUAGE PYTHON")
 	p.expect("RETURN")
-	if p.at("SELECT") || p.at("WITH") {
+	if s.IsTable || p.at("SELECT") || p.at("WITH") {
 		_, query := storedText(p, p.query)
 		s.Body = "(" + query + ")"
 	} else {

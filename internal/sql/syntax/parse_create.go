@@ -12,9 +12,8 @@ func (p *parser) create(pos Pos) Statement {
 	replace := p.accept("OR REPLACE")
 	p.refuse(insteadOfPipeline, "MATERIALIZED VIEW", "STREAMING TABLE")
 	p.refuse("use a TEMPORARY VIEW, which only this session sees", "TEMPORARY TABLE", "TEMP TABLE", "GLOBAL")
-	p.refuse("write its expression out in the query", "TEMPORARY FUNCTION")
-	if p.accept("FUNCTION") {
-		return p.createFunction(pos, replace)
+	if word := p.acceptAny("FUNCTION", "TEMPORARY FUNCTION"); word != "" {
+		return p.createFunction(&CreateFunction{Pos: pos, Replace: replace, Temporary: word != "FUNCTION"})
 	}
 	switch word := p.acceptAny("TABLE", "EXTERNAL TABLE", "VIEW", "TEMPORARY VIEW", "TEMP VIEW"); word {
 	case "TABLE", "EXTERNAL TABLE":
@@ -275,7 +274,9 @@ func (p *parser) createView(s *CreateView) Statement {
 	p.clauses(
 		clause{"COMMENT", func() { s.Comment = p.text() }},
 		clause{"TBLPROPERTIES", func() { s.Properties = p.properties() }},
+		clause{"WITH SCHEMA COMPENSATION", func() {}},
 	)
+	p.refuse("a view keeps its columns and casts to their types; replace it to take in new ones", "WITH SCHEMA")
 	p.expect("AS")
 	s.Query, s.Text = storedText(p, p.query)
 	return s

@@ -3,6 +3,7 @@ package syntax
 import (
 	"strings"
 
+	"tarn/internal/ground/slice"
 	"tarn/internal/ground/types"
 )
 
@@ -202,7 +203,8 @@ func (p *parser) postfix(x Expr) Expr {
 			x = &Cast{Pos: pos, X: x, Type: p.dataType(), Try: true}
 		case ":":
 			p.take()
-			x = &Path{Pos: pos, X: x, Path: p.path()}
+			steps := p.path()
+			x = &Path{Pos: pos, X: x, Path: spellPath(steps), Steps: steps}
 		case "COLLATE":
 			p.refuse(insteadOfCollate, "COLLATE")
 		default:
@@ -211,35 +213,40 @@ func (p *parser) postfix(x Expr) Expr {
 	}
 }
 
-func (p *parser) path() string {
-	var path strings.Builder
-	path.WriteString("$")
-	key := func(name string) {
-		if QuoteName(name) == name {
-			path.WriteString("." + name)
-		} else {
-			path.WriteString("['" + name + "']")
-		}
-	}
+func (p *parser) path() (steps []Step) {
 	if !p.at("[") {
-		key(p.identifier())
+		steps = append(steps, Step{NameStep, p.identifier()})
 	}
 	for {
-		switch p.acceptAny(".", "[") {
+		switch p.acceptAny(".", "[ * ]", "[") {
 		case ".":
-			key(p.identifier())
+			steps = append(steps, Step{NameStep, p.identifier()})
+		case "[ * ]":
+			steps = append(steps, Step{StarStep, "*"})
 		case "[":
 			if p.atString() {
-				key(p.text())
+				steps = append(steps, Step{StringStep, p.text()})
 			} else {
 				_, index := withText(p, p.integer)
-				path.WriteString("[" + index + "]")
+				steps = append(steps, Step{IndexStep, index})
 			}
 			p.expect("]")
 		default:
-			return path.String()
+			return steps
 		}
 	}
+}
+
+func spellPath(steps []Step) string {
+	return "$" + strings.Join(slice.Map(steps, func(s Step) string {
+		switch {
+		case s.Kind == IndexStep || s.Kind == StarStep:
+			return "[" + s.Text + "]"
+		case QuoteName(s.Text) == s.Text:
+			return "." + s.Text
+		}
+		return "['" + s.Text + "']"
+	}), "")
 }
 
 // aliased reads an expression with an optional alias.

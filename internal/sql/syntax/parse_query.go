@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -26,14 +27,17 @@ func (p *parser) query() *Query {
 }
 
 func (p *parser) with() []CTE {
-	p.refuse("write out each level as a join, in a UNION ALL", "WITH RECURSIVE")
 	if !p.accept("WITH") {
 		return nil
 	}
+	isRecursive := p.keyword(1) != "AS" && p.keyword(1) != "(" && p.accept("RECURSIVE")
 	return commaList(p, func() CTE {
-		cte := CTE{Alias: Alias{Name: p.identifier()}}
+		cte := CTE{Alias: Alias{Name: p.identifier()}, IsRecursive: isRecursive}
 		if p.at("(") && !p.atQuery(1) {
 			cte.Columns = p.identifiers()
+		}
+		if p.accept("MAX RECURSION LEVEL") {
+			cte.MaxLevels = int(p.integer())
 		}
 		p.accept("AS")
 		cte.Query = parenthesized(p, p.query)
@@ -45,10 +49,13 @@ func (p *parser) with() []CTE {
 func (p *parser) finishQuery(q *Query, first Body) *Query {
 	intersections := func(first Body) Body { return p.setOperations(first, p.queryTerm, "INTERSECT") }
 	q.Body = p.setOperations(intersections(first), func() Body { return intersections(p.queryTerm()) }, "UNION", "EXCEPT", "MINUS")
-	if p.accept("ORDER BY") {
+	// These others work within Spark's partitions. Here all the rows are in one.
+	if p.accept("DISTRIBUTE BY") {
+		commaList(p, p.expr)
+	}
+	if p.acceptAny("ORDER BY", "SORT BY", "CLUSTER BY") != "" {
 		q.OrderBy = commaList(p, p.sortKey)
 	}
-	p.refuse("where the order of the rows matters, use ORDER BY", "SORT BY", "DISTRIBUTE BY", "CLUSTER BY")
 	if p.accept("LIMIT") && !p.accept("ALL") {
 		q.Limit = p.expr()
 	}
@@ -134,9 +141,7 @@ func (p *parser) selectBlock() *Select {
 	if p.accept("FROM") {
 		s.From = p.from()
 	}
-	s.From = p.lateralViews(s.From)
-	p.refuse("use GROUP BY, and an aggregate with FILTER for each column", "PIVOT")
-	p.refuse("use the generator stack", "UNPIVOT")
+	s.From = p.reshaped(p.lateralViews(s.From))
 	if p.accept("WHERE") {
 		s.Where = p.expr()
 	}
@@ -223,6 +228,7 @@ func (p *parser) from() Relation {
 func (p *parser) joins(left Relation) Relation {
 	defer p.restore(p.depth)
 	for {
+		left = p.reshaped(left)
 		join := &Join{Pos: p.pos(), Left: left, Natural: p.accept("NATURAL")}
 		kind := p.acceptAny("INNER", "CROSS", "LEFT SEMI", "LEFT ANTI", "SEMI", "ANTI", "LEFT", "RIGHT", "FULL")
 		switch join.Kind = strings.TrimPrefix(kind, "LEFT "); kind {
@@ -282,7 +288,11 @@ func (p *parser) relation() Relation {
 		return &TableFunction{Pos: pos, Call: p.call(name), Alias: p.alias()}
 	}
 	table := &Table{Pos: pos, Name: name, AsOf: p.asOf()}
-	p.refuse(insteadOfSample, "TABLESAMPLE")
+	if p.accept("TABLESAMPLE") {
+		sampled := &Derived{Pos: pos, Query: p.sample(table), Alias: p.alias()}
+		sampled.Alias.Name = cmp.Or(sampled.Alias.Name, name.Last())
+		return sampled
+	}
 	table.Alias = p.alias()
 	return table
 }
@@ -309,7 +319,9 @@ func (p *parser) parenthesizedRelation(pos Pos, lateral bool) Relation {
 		}
 	}
 	p.expect(")")
-	p.refuse(insteadOfSample, "TABLESAMPLE")
+	if p.accept("TABLESAMPLE") {
+		q = p.sample(&Derived{Pos: pos, Query: q})
+	}
 	return &Derived{Pos: pos, Query: q, Lateral: lateral, Alias: p.alias()}
 }
 

@@ -16,7 +16,7 @@ func (p *parser) statement() Statement {
 		return p.query()
 	}
 	p.refuseStatement()
-	for _, family := range []func(Pos) Statement{p.sharingStatement, p.accessStatement, p.transactionStatement, p.volumeStatement} {
+	for _, family := range []func(Pos) Statement{p.scriptStatement, p.sharingStatement, p.accessStatement, p.transactionStatement, p.volumeStatement} {
 		if s := family(pos); s != nil {
 			return s
 		}

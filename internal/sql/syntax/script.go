@@ -38,7 +38,7 @@ type Source struct {
 	Terminated bool // whether a semicolon followed
 }
 
-// Split cuts a script at its semicolons, but for those within BEGIN ATOMIC, and leaves
+// Split cuts a script at its semicolons, but for those within BEGIN ... END, and leaves
 // out empty statements. It never fails, so that the statements before a wrong one can
 // run. A shell has a whole script when the last statement is terminated.
 func Split(script string) []Source {

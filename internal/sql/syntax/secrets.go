@@ -25,8 +25,8 @@ func Redact(script string) string {
 	return script
 }
 
-// holdsSecret goes by tokens, as a statement that does not parse is kept too. So is a
-// block, though it refuses the statements that take secrets.
+// holdsSecret goes by tokens, as a statement that does not parse is kept too. It looks into
+// blocks, and into the texts that EXECUTE IMMEDIATE may run.
 func holdsSecret(statement string) bool {
 	if !strings.ContainsAny(statement, valueStarts) {
 		return false
@@ -39,7 +39,9 @@ func holdsSecret(statement string) bool {
 	l := lexer{source: statement}
 	for before, t := (token{}), l.next(); t.kind != endToken; before, t = t, l.next() {
 		switch symbol := t.kind == symbolToken; {
-		case symbol && t.text == ";", before.text == "BEGIN" && t.text == "ATOMIC":
+		case t.kind == stringToken && len(head) > 0 && slices.Contains([]string{"EXECUTE", "DECLARE", "SET"}, head[0]) && holdsSecret(t.text):
+			return true
+		case symbol && t.text == ";", t.kind == wordToken && (t.text == "BEGIN" || t.text == "ATOMIC" || opensSteps(t.text)) && !slices.Contains(head, "SET"):
 			head = nil
 			continue
 		case symbol && t.text == "(":

@@ -1,5 +1,7 @@
 package syntax
 
+import "slices"
+
 type (
 	// Atomic is BEGIN ATOMIC ... END. The blocks within it are flattened.
 	Atomic struct {
@@ -51,33 +53,35 @@ func (p *parser) atomic(pos Pos) Statement {
 	return block
 }
 
-// blocks follows the tokens of a script, to tell which semicolons are within BEGIN ATOMIC.
+// blocks follows the tokens of a script, to tell which semicolons are within BEGIN ... END.
 type blocks struct {
 	open int
-	// first is the first token of the statement so far, which has length tokens.
-	first  string
-	length int
+	// opening is BEGIN or END if the token before was that word, at the start of a statement.
+	opening string
+	// isMidway is false where a statement may start.
+	isMidway bool
 }
 
 // endsStatement takes the next token, and reports whether it is a semicolon outside any block.
 func (b *blocks) endsStatement(t token) bool {
-	if t.kind == symbolToken && t.text == ";" {
-		b.length = 0
-		return b.open == 0
-	}
-	word := ""
+	var word string
 	if t.kind == wordToken {
 		word = t.text
 	}
-	b.length++
 	switch {
-	case b.length == 1 && word == "END":
+	case b.opening == "BEGIN" && (word == "ATOMIC" || startsCompound(t)):
+		b.open, b.isMidway = b.open+1, word == "ATOMIC"
+	case b.opening == "END" && !slices.Contains([]string{"IF", "WHILE", "FOR", "LOOP", "REPEAT", "CASE"}, word):
 		b.open = max(b.open-1, 0)
-		fallthrough
-	case b.length == 1:
-		b.first = word
-	case b.length == 2 && b.first == "BEGIN" && word == "ATOMIC":
-		b.open, b.length = b.open+1, 0
 	}
-	return false
+	followsBegin := b.opening == "BEGIN"
+	if b.opening = ""; !b.isMidway && (word == "BEGIN" || word == "END") {
+		b.opening = word
+	}
+	isSemicolon := t.kind == symbolToken && t.text == ";"
+	b.isMidway = !isSemicolon && !(followsBegin && word == "ATOMIC") && !(b.open > 0 && opensSteps(word))
+	return isSemicolon && b.open == 0
 }
+
+// opensSteps reports whether a script's statements may follow a word.
+func opensSteps(word string) bool { return word == "THEN" || word == "ELSE" || word == "DO" }

@@ -20,16 +20,12 @@ func (p *parser) refuse(advice string, phrases ...string) {
 // Advice that several rules give.
 const (
 	insteadOfCollate  = "to ignore letter case, compare and sort by lower()"
-	insteadOfSample   = "filter with WHERE rand() < 0.1, or use LIMIT"
 	insteadOfPipeline = "use a view, or a table that your own job refreshes"
 )
 
 // refuseStatement fails on the statements of Databricks that Tarn lacks.
 func (p *parser) refuseStatement() {
 	for _, s := range []struct{ start, advice string }{
-		{"DECLARE", "pass a parameter, and write :name"},
-		{"SET VAR", "pass a parameter, and write :name"},
-		{"SET VARIABLE", "pass a parameter, and write :name"},
 		{"SET TAG ON", "use ALTER ... SET TAGS ('key' = 'value')"},
 		{"UNSET TAG ON", "use ALTER ... UNSET TAGS ('key')"},
 	} {

@@ -35,7 +35,7 @@ func (i *instance) registerCallbacks() error {
 	duckdb.TableFunctionSetInit(sourceRows, C.tarnSourceInit)
 	duckdb.TableFunctionSetFunction(sourceRows, C.tarnSourceNext)
 
-	if !i.registerScalar(IsLive, C.tarnIsLive, duckdb.TypeBoolean, duckdb.TypeBigInt, duckdb.TypeBigInt) || !i.registerCasers() || !i.registerRebase() ||
+	if !i.registerScalar(IsLive, C.tarnIsLive, duckdb.TypeBoolean, duckdb.TypeBigInt, duckdb.TypeBigInt) || !i.registerCasers() || !i.registerRebase() || !i.registerDispatcher() ||
 		duckdb.RegisterTableFunction(i.main.Connection, sourceRows) == duckdb.StateError {
 		return fault.ErrInternal.New("the query engine refused Tarn's functions")
 	}
@@ -56,7 +56,7 @@ func (i *instance) registerScalar(name string, callback unsafe.Pointer, result d
 	function := duckdb.CreateScalarFunction()
 	defer duckdb.DestroyScalarFunction(&function)
 	declare := func(set func(duckdb.ScalarFunction, duckdb.LogicalType), t duckdb.Type) {
-		logical := duckdb.CreateLogicalType(t)
+		logical := logicalType(t)
 		defer duckdb.DestroyLogicalType(&logical)
 		set(function, logical)
 	}
@@ -68,6 +68,16 @@ func (i *instance) registerScalar(name string, callback unsafe.Pointer, result d
 	duckdb.ScalarFunctionSetExtraInfo(function, box(cgo.NewHandle(scalarCall{name, i})), C.tarnRelease)
 	duckdb.ScalarFunctionSetFunction(function, callback)
 	return duckdb.RegisterScalarFunction(i.main.Connection, function) != duckdb.StateError
+}
+
+// logicalType takes a list for one of BLOBs.
+func logicalType(t duckdb.Type) duckdb.LogicalType {
+	if t != duckdb.TypeList {
+		return duckdb.CreateLogicalType(t)
+	}
+	element := duckdb.CreateLogicalType(duckdb.TypeBlob)
+	defer duckdb.DestroyLogicalType(&element)
+	return duckdb.CreateListType(element)
 }
 
 // box puts a handle in C memory, where DuckDB may keep it.

@@ -92,7 +92,7 @@ func TestOtherWritersFilesKeepTheirValues(t *testing.T) {
 			return err
 		}))
 	}
-	require.Greater(t, compared, 100)
+	require.GreaterOrEqual(t, compared, 20) // as many as the stored corpus has
 }
 
 // pagedFile has an optional column n with the numbers from 0, in over a MiB of pages.

@@ -153,8 +153,11 @@ func (r Request) runIn(ctx context.Context, session *sql.Session, emit func(sql.
 
 func (r Request) isBlock() bool {
 	statement, _ := syntax.Whole(r.Text).Parse(r.Parameters)
-	_, isBlock := statement.(*syntax.Atomic)
-	return isBlock
+	switch statement.(type) {
+	case *syntax.Atomic, *syntax.Compound:
+		return true
+	}
+	return false
 }
 
 // State is how far a statement is.

@@ -1,0 +1,50 @@
+package bind
+
+import (
+	"strings"
+
+	"tarn/internal/engine/query/scalars"
+)
+
+// inGo calls one of package scalars' functions on BLOBs, and gives a BLOB. It is NULL if any argument is.
+func inGo(name scalars.Name, args ...template) template {
+	list := make([]string, len(args))
+	for i, arg := range args {
+		list[i] = string(arg)
+	}
+	return inGoOnList(name, template("["+strings.Join(list, ", ")+"]"))
+}
+
+func inGoOnList(name scalars.Name, args template) template {
+	return scalars.Dispatcher + "('" + template(name) + "', " + args + ")"
+}
+
+// textInGo is inGo for a function from the texts of its first n arguments to a text.
+func textInGo(name scalars.Name, n int) template {
+	args := make([]template, n)
+	for i := range args {
+		args[i] = textBytes("$" + number(i+1))
+	}
+	return "decode(" + inGo(name, args...) + ")"
+}
+
+func textBytes(value template) template { return "encode(CAST(" + value + " AS VARCHAR))" }
+
+// orNullOnError evaluates the arguments outside TRY, which must not hide their errors.
+func orNullOnError(f function) function {
+	return func(c *call) Expr {
+		variable := c.newName("v")
+		var fields []string
+		for i, x := range c.args {
+			if field := "a" + string(number(i)); !x.literal && x.uses != 0 {
+				fields, c.args[i].SQL = append(fields, field+" := "+x.SQL), variable+"."+field
+			}
+		}
+		x := f(c)
+		sql := "TRY(" + x.SQL + ")"
+		if fields != nil {
+			sql = "list_transform([struct_pack(" + commas(fields) + ")], lambda " + variable + ": " + sql + ")[1]"
+		}
+		return Expr{SQL: as(sql, x.Type), Type: x.Type, Nullable: true}
+	}
+}
