@@ -37,10 +37,16 @@ func TestTPCDSGivesSparksAnswers(t *testing.T) {
 	names, queries := tpcdsQueries(t)
 	empty := 0
 	for i, spark := range askSpark(t, b.tables, queries) {
-		if len(spark.Rows) == 0 {
+		if len(spark.Rows) == 0 && spark.Error == "" {
 			empty++
 		}
 		t.Run(names[i], func(t *testing.T) {
+			if spark.Error == "DIVIDE_BY_ZERO" { // At a small scale, a count that divides may be 0.
+				output, err := peers.Command(t, []string{"TARN_HOME=" + b.home}, peers.Tarn(t), "sql", queries[i].SQL).CombinedOutput()
+				require.Error(t, err)
+				require.Contains(t, string(output), spark.Error)
+				return
+			}
 			require.Empty(t, spark.Error)
 			var want, got []string
 			for j, column := range b.run(t, "DESCRIBE QUERY "+queries[i].SQL)[1:] {

@@ -102,6 +102,7 @@ func TestFilesAreReadByWildcardsWithTheirMetadata(t *testing.T) {
 	l.admin.gets("SELECT f.*, input_file_name() FROM read_files('$dir/open/in/{x,z}') f WHERE _metadata.file_modification_time <= now() + INTERVAL 1 HOUR", "1,$dir/open/in/x/a.json")
 	l.admin.gets("SELECT length(value) FROM text.`$dir/open/in/y/c.txt`", "0 3 3")
 	l.admin.gets("SELECT length(value) FROM read_files('$dir/open/in/y/*.txt', wholeText => true)", "9")
+	l.admin.fails("INVALID_PARAMETER_VALUE", "SELECT * FROM json.`$dir/open/in/"+strings.Repeat("{,}", 40)+"z`")
 	l.admin.gets("SELECT n + 1 FROM read_files('$dir/open/odd[1]')", "8")
 	l.admin.do("CREATE TEMPORARY VIEW v (n STRING) USING CSV OPTIONS (path '$dir/open/odd[1]')")
 	l.admin.gets("SELECT * FROM v", "7 n")

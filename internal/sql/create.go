@@ -43,6 +43,9 @@ func (x *execution) createTable(ctx context.Context, s *syntax.CreateTable) (Res
 	if err != nil {
 		return Result{}, err
 	}
+	if s.Shallow && !target.Ref.Path.IsZero() {
+		return Result{}, unsupportedBut(s, "a shallow clone at a bare path", "give it a name and a LOCATION, so that its source's VACUUM knows to spare its files")
+	}
 	if s.Shallow {
 		source, err := x.readAsOf(ctx, x.caller.Tables.Read, s.Clone.Name, s.Clone.AsOf)
 		if err != nil {

@@ -144,6 +144,13 @@ func (x *execution) runWithoutRows(ctx context.Context, statement syntax.Stateme
 
 // alter lists the actions that are operations of their own. The rest change an object's definition.
 func (x *execution) alter(ctx context.Context, s *syntax.Alter) (Result, error) {
+	switch s.Action.(type) {
+	case *syntax.SetManaged, *syntax.UnsetManaged, *syntax.SetExternal:
+		// A server lifts its limits for a conversion, and the rest of the script would escape them too.
+		if x.within.isScript {
+			return Result{}, unsupportedBut(s, "a conversion within BEGIN ... END", "run it as a statement of its own")
+		}
+	}
 	switch action := s.Action.(type) {
 	case *syntax.SetManaged:
 		return x.setManaged(ctx, s, action)

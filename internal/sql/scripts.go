@@ -20,10 +20,13 @@ type script struct {
 	within run
 	// last is the result of the latest statement that had one.
 	last Result
+	// hidden is the size of the variables that those of inner blocks hide.
+	hidden int
 }
 
 func (x *execution) compound(ctx context.Context, block *syntax.Compound) (Result, error) {
 	s := &script{Session: x.Session, within: x.within}
+	s.within.isScript = true
 	err := s.steps(ctx, block.Statements)
 	return s.last, err
 }
@@ -37,7 +40,7 @@ func (s *script) steps(ctx context.Context, statements []syntax.Statement) error
 		if err := s.step(ctx, statement); err != nil {
 			return err
 		}
-		if s.State().Size() > maxScriptState {
+		if s.State().Size()+s.hidden > maxScriptState {
 			return fault.ErrInvalid.New("the script's variables and temporary objects take over %d MiB; keep large values in a table", maxScriptState>>20)
 		}
 	}
@@ -48,7 +51,10 @@ func (s *script) hide(name syntax.Name) (restore func()) {
 	key, _ := bind.VariableName(name)
 	outer, exists := s.variables[key]
 	delete(s.variables, key)
+	size := len(*cmp.Or(outer.Text, new("")))
+	s.hidden += size
 	return func() {
+		s.hidden -= size
 		if delete(s.variables, key); exists {
 			s.variables[key] = outer
 		}

@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,8 @@ func TestVariablesKeepTheirValuesAndStayOutOfDefinitions(t *testing.T) {
 	a.do("SET VAR (n, s) = (SELECT max(id) - 1, 'it\\'s' FROM t)", "SET VARIABLE day = day + n")
 	a.gets("SELECT id, s, day FROM t WHERE id >= n ORDER BY id LIMIT n - 2", "3,it's,2025-02-03")
 	a.gets("SELECT n, session.n FROM VALUES (7) v(n)", "7,3")
+	a.do("DECLARE `current_user` = 'boss'")
+	a.gets("SELECT current_user = current_user()", "true")
 	a.fails("VARIABLE_ALREADY_EXISTS", "DECLARE n INT")
 	a.fails("CAST_INVALID_INPUT", "SET VAR s = 'kept?', n = 'x'")
 	a.fails("SCALAR_SUBQUERY_TOO_MANY_ROWS", "SET VAR (n) = (SELECT id FROM t)")
@@ -66,7 +69,9 @@ func TestScriptsBranchLoopAndScopeTheirVariables(t *testing.T) {
 	a.gets(script, "inner,4 more,4 one,4 three,4")
 	a.fails("USER_RAISED_EXCEPTION", "BEGIN DECLARE n = 1; DELETE FROM t; SELECT raise_error('stop'); DROP TABLE t; END")
 	a.gets("SELECT n, count(*) FROM t", "outer,0")
-	a.fails("INVALID_PARAMETER_VALUE", "BEGIN DECLARE i = 0; WHILE true DO SET i = i + 1; EXECUTE IMMEDIATE 'DECLARE v' || i || ' = space(9000000)'; END WHILE; END")
+	a.fails("UNSUPPORTED_FEATURE", "BEGIN EXECUTE IMMEDIATE 'ALTER TABLE t UNSET MANAGED'; END")
+	a.fails("ATOMIC_BLOCK_RESULT_TOO_LARGE", "BEGIN SELECT space(1000000) FROM range(200); END")
+	a.fails("INVALID_PARAMETER_VALUE", "BEGIN "+strings.Repeat("DECLARE x = space(9000000); ", 5)+"END", "BEGIN DECLARE i = 0; WHILE true DO SET i = i + 1; EXECUTE IMMEDIATE 'DECLARE v' || i || ' = space(9000000)'; END WHILE; END")
 	a.do("DROP TEMPORARY VARIABLE v1", "SET STATEMENT_TIMEOUT = 1")
 	a.fails("QUERY_EXECUTION_TIMEOUT_EXCEEDED", "BEGIN WHILE true DO END WHILE; END")
 }

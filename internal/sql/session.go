@@ -73,7 +73,7 @@ func (s *Session) Run(ctx context.Context, source syntax.Source, emit func(Resul
 	if err != nil {
 		s.abortIfOpen()
 	} else {
-		err = s.execute(ctx, run{id, engine}, statement, emit)
+		err = s.execute(ctx, run{id: id, metered: engine}, statement, emit)
 	}
 	if cause := context.Cause(ctx); err != nil && errors.Is(cause, errStatementTimeout) {
 		err = cause
@@ -86,7 +86,8 @@ func (s *Session) Run(ctx context.Context, source syntax.Source, emit func(Resul
 type run struct {
 	id string
 	// metered is the session's engine, with a meter for this run.
-	metered *query.Engine
+	metered  *query.Engine
+	isScript bool
 }
 
 func (s *Session) execute(ctx context.Context, r run, statement syntax.Statement, emit func(Result) error) (err error) {

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"tarn/internal/core/tables"
+	"tarn/internal/engine/result"
 	"tarn/internal/ground/fault"
+	"tarn/internal/ground/types"
 	"tarn/internal/lake"
 	"tarn/internal/sql/syntax"
 )
@@ -18,8 +20,8 @@ var (
 	errBlockResult        = fault.Class{Name: "ATOMIC_BLOCK_RESULT_TOO_LARGE", State: "54000"}
 )
 
-// maxBlockRows bounds a block's result, which is held until the block has committed.
-const maxBlockRows = 100_000
+// These bound a block's result, which is held until the block has ended. Its bytes are those of its text.
+const maxBlockRows, maxBlockBytes = 100_000, 128 << 20
 
 // Transaction is that of a session, from BEGIN TRANSACTION to COMMIT or ROLLBACK.
 type Transaction struct {
@@ -125,20 +127,23 @@ func (s *Session) runBlock(ctx context.Context, r run, block *syntax.Atomic) (la
 }
 
 // drain computes all the rows of a result, any of which may fail, and can keep them.
-func drain(result Result, keep bool) (Result, error) {
+func drain(answer Result, keep bool) (Result, error) {
 	var rows [][]any
-	for row, err := range result.All() {
+	var size int
+	for row, err := range answer.All() {
 		if err != nil {
 			return Result{}, err
 		}
-		if len(rows) == maxBlockRows {
-			return Result{}, errBlockResult.New("the last statement of a block may return %d rows; add a LIMIT, or use BEGIN TRANSACTION", maxBlockRows)
+		if !keep {
+			continue
 		}
-		if keep {
-			rows = append(rows, slices.Clone(row))
+		rows = append(rows, slices.Clone(row))
+		size += len(result.AppendText(nil, row, types.StructOf(answer.Columns...)))
+		if len(rows) > maxBlockRows || size > maxBlockBytes {
+			return Result{}, errBlockResult.New("the result of a block may have %d rows and %d MiB; add a LIMIT, or run the query after the block", maxBlockRows, maxBlockBytes>>20)
 		}
 	}
-	return Stream(result.Columns, func(yield func([]any, error) bool) {
+	return Stream(answer.Columns, func(yield func([]any, error) bool) {
 		for _, row := range rows {
 			if !yield(row, nil) {
 				return

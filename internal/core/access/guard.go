@@ -196,3 +196,9 @@ func (g *Guard) Delete(ctx context.Context, objects ...storage.Location) error {
 	}
 	return g.store.Delete(ctx, objects...)
 }
+
+// IsProtected reports whether a directory lies in a table that has a mask or a row filter.
+func (tx *Tx) IsProtected(dir storage.Location) (bool, error) {
+	table, _, err := tx.anyTableOver(dir)
+	return table.Policy.Protects(), err
+}

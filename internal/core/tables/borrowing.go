@@ -94,3 +94,26 @@ func (s *Service) borrow(ctx context.Context, lender *Table, clone Table) error 
 		return tx.SaveTable(entry)
 	})
 }
+
+// refuseProtectedLenders refuses a version that has files of a table with a mask or a row filter. A
+// Guard is not enough: it is not asked about files that their statistics rule out, and a local admin has none.
+func (s *Service) refuseProtectedLenders(ctx context.Context, table Table) error {
+	for _, dir := range table.Entry.Definition.CloneSourceLocations() {
+		isProtected, err := access.Read(ctx, s.Caller, func(tx *access.Tx) (bool, error) { return tx.IsProtected(dir) })
+		if err != nil {
+			return err
+		}
+		if !isProtected {
+			continue
+		}
+		for add, err := range table.Snapshot.Files(ctx, delta.Paths) {
+			if err != nil {
+				return err
+			}
+			if file, _ := delta.Resolve(table.Snapshot.Log.Root(), add.Path); dir.Contains(file) {
+				return access.ErrDenied.New("%s is a shallow clone of a table that has a mask or a row filter; query that table, or drop the clone", table.Entry.FullName())
+			}
+		}
+	}
+	return nil
+}

@@ -14,6 +14,14 @@ import (
 // OpenLatest checks privileges, and opens a table's latest version. If a conversion blocks the
 // caller, it waits. If that conversion's process has died, it finishes or undoes the conversion.
 func (s *Service) OpenLatest(ctx context.Context, ref access.Ref, privileges ...metastore.Privilege) (Table, error) {
+	table, err := s.openWhereItIs(ctx, ref, privileges)
+	if err == nil && len(privileges) > 0 {
+		err = s.refuseProtectedLenders(ctx, table)
+	}
+	return table, err
+}
+
+func (s *Service) openWhereItIs(ctx context.Context, ref access.Ref, privileges []metastore.Privilege) (Table, error) {
 	writing := slices.Contains(privileges, metastore.Modify)
 	if err := s.ReleaseVacated(ctx, ref.Path); err != nil {
 		return Table{}, err

@@ -49,7 +49,9 @@ func (s *Service) Read(ctx context.Context, ref access.Ref, asOf AsOf) (Table, e
 		asOf.Version = &version
 	}
 	if asOf.Version != nil && *asOf.Version != table.Snapshot.Version {
-		table.Snapshot, err = table.Snapshot.Log.At(ctx, *asOf.Version)
+		if table.Snapshot, err = table.Snapshot.Log.At(ctx, *asOf.Version); err == nil {
+			err = s.refuseProtectedLenders(ctx, table)
+		}
 	}
 	return table, err
 }

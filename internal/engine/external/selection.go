@@ -25,9 +25,18 @@ func SplitGlob(text string) (dir, pattern string) {
 	return text[:slash], strings.TrimSuffix(text[slash+1:], "/")
 }
 
+const maxChoices = 2000
+
 func (s Selection) matches(key string) (bool, error) {
 	if s.Pattern == "" {
 		return true, nil
+	}
+	// Matching tries each choice in turn, and cannot be cancelled.
+	choices := 1
+	for _, group := range strings.Split(s.Pattern, "{")[1:] {
+		if choices *= strings.Count(group, ",") + 1; choices > maxChoices {
+			return false, fault.ErrInvalid.New("the braces of a pattern may give %d choices in all; use * or [a-z] for some", maxChoices)
+		}
 	}
 	// Hadoop negates a class with ^, which doublestar takes too.
 	matches, err := doublestar.Match(s.Pattern+"{,/**}", key)

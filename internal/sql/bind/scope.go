@@ -116,12 +116,13 @@ func (s *scope) reference(name syntax.Name) Expr {
 			return x
 		}
 	}
-	if x, ok := s.variable(name); ok {
-		return x
-	}
 	switch word := strings.ToLower(name.String()); word {
 	case "current_date", "current_timestamp", "current_user", "session_user", "user":
 		return s.bind(&syntax.Call{Pos: name.Pos, Name: word})
+	}
+	// A variable comes last, so that it cannot stand for current_user in a table's constraint.
+	if x, ok := s.variable(name); ok {
+		return x
 	}
 	s.unresolved(name)
 	return Expr{}

@@ -79,7 +79,8 @@ func (b *blocks) endsStatement(t token) bool {
 		b.opening = word
 	}
 	isSemicolon := t.kind == symbolToken && t.text == ";"
-	b.isMidway = !isSemicolon && !(followsBegin && word == "ATOMIC") && !(b.open > 0 && opensSteps(word))
+	statementFollows := isSemicolon || followsBegin && word == "ATOMIC" || b.open > 0 && opensSteps(word)
+	b.isMidway = !statementFollows
 	return isSemicolon && b.open == 0
 }
 

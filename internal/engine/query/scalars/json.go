@@ -25,7 +25,7 @@ const (
 func jsonAt(args []string) (*string, error) {
 	document := jsontext.Value(args[0])
 	if document.Compact() != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // Malformed JSON gives NULL.
 	}
 	switch found := follow(document, args[1:]); found.Kind() {
 	case 0, 'n':

@@ -2,10 +2,13 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"tarn/internal/features/volumes"
 	"tarn/internal/ground/metastore"
@@ -18,6 +21,7 @@ import (
 const (
 	maxFileSize  = 5 << 30
 	transferTime = time.Hour
+	maxTransfers = 256
 )
 
 // Routes lists the API's routes. A GET of a file answers HEAD too.
@@ -62,12 +66,27 @@ func at(handle func(rest.Call, volumes.Path) (any, error)) rest.Handler {
 	}
 }
 
+// transfers keeps those that stall from taking all the requests that the process serves at once.
+var transfers = semaphore.NewWeighted(maxTransfers)
+
+// startTransfer holds a place among them until the request ends.
+func startTransfer(c rest.Call) error {
+	if !transfers.TryAcquire(1) {
+		return rest.ErrOverloaded.New("%d files are being moved, which is the server's limit; try again shortly", maxTransfers)
+	}
+	context.AfterFunc(c.Context(), func() { transfers.Release(1) })
+	c.AllowTime(transferTime)
+	return nil
+}
+
 func upload(c rest.Call, p volumes.Path, overwrite bool) (any, error) {
 	tooLarge := rest.ErrTooLarge.New("a file may have %d GiB; split it, or write it with a vended credential", maxFileSize>>30)
 	if c.ContentLength > maxFileSize {
 		return nil, tooLarge
 	}
-	c.AllowTime(transferTime)
+	if err := startTransfer(c); err != nil {
+		return nil, err
+	}
 	err := c.Caller.Volumes.Put(c.Context(), p, http.MaxBytesReader(nil, c.Body, maxFileSize), c.ContentLength, overwrite)
 	if _, cutOff := errors.AsType[*http.MaxBytesError](err); cutOff {
 		return nil, tooLarge
@@ -84,7 +103,9 @@ func download(c rest.Call, p volumes.Path) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.AllowTime(transferTime)
+	if err := startTransfer(c); err != nil {
+		return nil, err
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		content := &stream{ctx: r.Context(), file: file}
 		defer content.close()

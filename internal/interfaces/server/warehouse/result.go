@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"tarn/internal/ground/fault"
 	"tarn/internal/ground/types"
+	"tarn/internal/interfaces/server/rest"
 	"tarn/internal/sql"
 )
 
@@ -85,6 +87,10 @@ func (s *Statement) awaitRoom(ctx context.Context, r Request, maxSize int64) err
 	if !r.Streams {
 		return nil
 	}
+	// The statement holds one of the server's few slots meanwhile.
+	const patience = 5 * time.Minute
+	ctx, stop := context.WithTimeoutCause(ctx, patience, rest.ErrTimedOut.New("the client fetched no rows for %s; run the query again, and read or close its result", patience))
+	defer stop()
 	// A client may keep two chunks while it asks for the next.
 	return s.chunks.await(ctx, func(c *chunks) bool { return c.stored < maxSize || len(c.all)-c.released <= 2 })
 }
