@@ -140,6 +140,8 @@ func statementTrials() []trial {
 		}
 	}
 	add(allowed, `SHOW CATALOGS; SELECT * FROM system.information_schema.tables; SHOW USERS; CREATE TEMPORARY VIEW mine AS SELECT 1; SET TIME ZONE 'UTC'`)
+	add(denied, `DECLARE leaked = (SELECT count(*) FROM vault.default.t); BEGIN DECLARE n = 0; SET n = (SELECT count(*) FROM vault.default.t); END`)
+	add(denied, `EXECUTE IMMEDIATE "SELECT * FROM vault.default.t"; BEGIN SELECT * FROM vault.default.t; END`)
 	add(denied, `
 		SELECT * FROM vault.default.t; INSERT INTO vault.default.t VALUES (2); UPDATE vault.default.t SET id = 3; DELETE FROM vault.default.t WHERE id = 0;
 		MERGE INTO vault.default.t USING (SELECT 1 AS id) s ON false WHEN NOT MATCHED THEN INSERT *; TRUNCATE TABLE vault.default.t;
@@ -208,13 +210,18 @@ func TestEveryRouteAndStatementChecksItsCaller(t *testing.T) {
 	require.Empty(t, untried, "these routes and statements need a trial")
 }
 
-// kindsOf names the type of a statement, and of its action if it has one.
+// kindsOf names the type of a statement, and of its action or its steps if it has any.
 func kindsOf(t *testing.T, text string) []string {
 	statement, err := syntax.Parse(text)
 	require.NoError(t, err)
 	kinds := []string{reflect.TypeOf(statement).Elem().Name()}
 	if alter, ok := statement.(*syntax.Alter); ok {
 		kinds = append(kinds, reflect.TypeOf(alter.Action).Elem().Name())
+	}
+	if block, ok := statement.(*syntax.Compound); ok {
+		for _, step := range block.Statements {
+			kinds = append(kinds, reflect.TypeOf(step).Elem().Name())
+		}
 	}
 	return kinds
 }
