@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tarn/internal/ground/fault"
@@ -169,18 +168,13 @@ func (c *call) invoke(f *Function) Expr {
 // inlineOnce evaluates the arguments with some uses before the body. That takes a
 // lambda, in which the body can have no subquery.
 func (c *call) inlineOnce(f *Function, args []Expr, first uses) (x Expr, ok bool) {
-	args = slices.Clone(args)
-	variable, fields := c.newName("v"), []string(nil)
-	for i, arg := range args {
-		if field := "a" + strconv.Itoa(i); arg.uses&first != 0 {
-			fields, args[i].SQL = append(fields, field+" := "+arg.SQL), variable+"."+field
-		}
-	}
+	args, enclose := c.hoist(args, func(arg Expr) bool { return arg.uses&first != 0 })
 	x = c.inline(f, args, c.node.Pos)
-	if fields != nil {
-		x.SQL = "list_transform([struct_pack(" + commas(fields) + ")], lambda " + variable + ": " + x.SQL + ")[1]"
+	if enclose == nil {
+		return x, true
 	}
-	return x, fields == nil || !x.HasSubquery()
+	x.SQL = enclose(x.SQL)
+	return x, !x.HasSubquery()
 }
 
 // inline binds the body of a scalar function.

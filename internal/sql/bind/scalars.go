@@ -33,17 +33,12 @@ func textBytes(value template) template { return "encode(CAST(" + value + " AS V
 // orNullOnError evaluates the arguments outside TRY, which must not hide their errors.
 func orNullOnError(f function) function {
 	return func(c *call) Expr {
-		variable := c.newName("v")
-		var fields []string
-		for i, x := range c.args {
-			if field := "a" + string(number(i)); !x.literal && x.uses != 0 {
-				fields, c.args[i].SQL = append(fields, field+" := "+x.SQL), variable+"."+field
-			}
-		}
+		args, enclose := c.hoist(c.args, func(arg Expr) bool { return !arg.literal && arg.uses != 0 })
+		c.args = args
 		x := f(c)
 		sql := "TRY(" + x.SQL + ")"
-		if fields != nil {
-			sql = "list_transform([struct_pack(" + commas(fields) + ")], lambda " + variable + ": " + sql + ")[1]"
+		if enclose != nil {
+			sql = enclose(sql)
 		}
 		return Expr{SQL: as(sql, x.Type), Type: x.Type, Nullable: true}
 	}

@@ -42,7 +42,7 @@ func (t template) fillOnce(args ...string) string {
 	if fields == nil {
 		return t.paste(args...)
 	}
-	return "list_transform([struct_pack(" + commas(fields) + ")], lambda " + variable + ": " + t.paste(args...) + ")[1]"
+	return let(variable, fields, t.paste(args...))
 }
 
 // paste substitutes the arguments as text.
@@ -106,4 +106,25 @@ func once(sql string, f func(value string) string) string {
 
 func unlessNull(value, sql string) string {
 	return "CASE WHEN " + value + " IS NOT NULL THEN " + sql + " END"
+}
+
+// hoist has some arguments evaluated first. It returns the arguments with references in their
+// place, and a function that puts SQL where those are in scope, which is nil if it picked none.
+func (b *Binder) hoist(args []Expr, picks func(Expr) bool) (references []Expr, enclose func(sql string) string) {
+	references = slices.Clone(args)
+	variable, fields := b.newName("v"), []string(nil)
+	for i, arg := range args {
+		if field := "a" + strconv.Itoa(i); picks(arg) {
+			fields, references[i].SQL = append(fields, field+" := "+arg.SQL), variable+"."+field
+		}
+	}
+	if fields == nil {
+		return references, nil
+	}
+	return references, func(sql string) string { return let(variable, fields, sql) }
+}
+
+// let evaluates SQL in which a variable is a struct of some fields.
+func let(variable string, fields []string, sql string) string {
+	return "list_transform([struct_pack(" + commas(fields) + ")], lambda " + variable + ": " + sql + ")[1]"
 }
